@@ -1,0 +1,1 @@
+dmvx_part(base)

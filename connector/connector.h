@@ -1,0 +1,61 @@
+/* The monitor's handle on its connector, a process that moves streams and control messages. */
+#pragma once
+
+#include <ev.h>
+
+#include "connector/link.h"
+#include "proto/control.pb-c.h"
+
+#define FOLLOWERS_MAX 7
+#define CONTROL_SIZE_MAX (8 * MIB)
+
+struct connector;
+
+/* Called from the monitor's loop. A peer is an index into the links. */
+struct connector_events {
+	void (*message)(unsigned peer, const Dmvx__Control *message);
+	/* Once for each peer, after its last message. If the connector dies, all are lost. */
+	void (*lost)(unsigned peer, const char *reason);
+	/* A variant wrote cursors that cannot be true. The stream no longer moves. */
+	void (*tampered)(u32 stream);
+};
+
+struct connector_counters {
+	u64 bytes_sent, bytes_received;
+	u64 batches;
+	u64 lag_bytes_max; /* The most that a stream was ever ahead of a follower. */
+};
+
+/*
+ * Forks the connector, which takes over the links. It ends when the monitor does, after sending
+ * what it has been given. A link that is silent for timeout_ms is lost.
+ */
+struct connector *connector_start(struct ev_loop *loop, bool follower, struct link *const links[],
+				  unsigned count, u32 timeout_ms,
+				  const struct connector_events *events, struct error *error);
+
+/* A follower learns the timeout from the leader's policy. */
+void connector_set_timeout(struct connector *connector, u32 timeout_ms);
+
+/*
+ * Starts moving a stream through the buffer in that memfd, which the caller keeps. Nothing is sent
+ * to a follower until it has opened the stream too, which it may do before or after the leader.
+ */
+void connector_open(struct connector *connector, u32 stream, int buffer);
+
+/* Leader: sends what the stream holds at once, and polls it again if it was idle. */
+void connector_flush(struct connector *connector, u32 stream);
+
+/* Forgets the stream. Whatever still arrives for it is dropped. */
+void connector_close(struct connector *connector, u32 stream);
+
+/* Queues a message. One to a lost peer is dropped. */
+void connector_send(struct connector *connector, unsigned peer, const Dmvx__Control *message);
+
+/* Leader: ends that link. Streams go on at the pace of the followers that are left, if any. */
+void connector_drop(struct connector *connector, unsigned peer);
+
+struct connector_counters connector_counters(const struct connector *connector);
+
+/* Lets the connector send what is queued, and waits briefly for it to end. */
+void connector_stop(struct connector *connector);

@@ -1,0 +1,31 @@
+/* The monitor's two ways in, for cli/. */
+#pragma once
+
+#include "connector/connector.h"
+#include "policy/policy.h"
+
+/* What dmvx-run was asked to do. Strings are NULL where an option was not given. */
+struct launch {
+	const char *program; /* As exec takes it: already looked up in PATH. */
+	char *const *arguments;
+	const char *name;
+	const char *followers[FOLLOWERS_MAX]; /* HOST[:PORT] or "local"; at least one. */
+	unsigned follower_count;
+	const char *key_file;
+	u32 wait_follower_ms;
+	const char *follower_exec;
+	const char *policy_name;
+	const struct policy *policy;
+	const char *log_file;
+	const char *on_event;
+	const char *stats_file;
+};
+
+/* Starts the monitor beside this process, which then becomes the program. */
+_Noreturn void monitor_lead(const struct launch *launch);
+
+/*
+ * Becomes the monitor of one follower, for the leader at the end of the link. It closes every other
+ * descriptor. With a NULL list any program is allowed; with a NULL file nothing is logged.
+ */
+_Noreturn void monitor_follow(struct link *link, const struct trees *allowed, const char *log_file);

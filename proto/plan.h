@@ -1,0 +1,36 @@
+/* A policy compiled to a flat table. It lies read-only in the window, for both monitors. */
+#pragma once
+
+#include "proto/table.h"
+#include "proto/window.h"
+
+enum route {
+	ROUTE_LOCKSTEP,
+	ROUTE_FAST,	      /* Compared asynchronously. */
+	ROUTE_FAST_NONSOCKET, /* In lockstep if argument 0 is a socket. */
+	ROUTE_PRIVATE,
+	ROUTE_REFUSED, /* By the table. */
+	ROUTE_DENIED,  /* By the policy. */
+};
+
+#define TREES_SIZE (64 * KIB)
+
+/* Absolute, normal paths without a final slash, each ended by a NUL. An empty one ends the list. */
+struct trees {
+	char paths[TREES_SIZE];
+};
+
+struct plan {
+	struct {
+		u64 flags, mode, resolve, padding;
+	} open_how[OPEN_HOW_COUNT];
+	u64 secret; /* Keys the digests. */
+	bool follower;
+	bool relaxed;
+	bool has_unchecked;
+	u8 route[ROW_COUNT];
+	struct trees local;
+};
+
+/* Whether an absolute path without ".." lies in one of the trees, by whole components. */
+bool trees_hold(const struct trees *trees, const char *path);

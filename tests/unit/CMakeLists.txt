@@ -1,0 +1,19 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# PART/NAME.c is a cmocka program that tests the library dmvx_PART.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
+foreach(source ${sources})
+  get_filename_component(part ${source} DIRECTORY)
+  get_filename_component(name ${source} NAME_WE)
+  set(test unit-${part}-${name})
+  if(NOT TARGET dmvx_${part})
+    continue()
+  endif()
+  add_executable(${test} ${source})
+  target_link_libraries(${test} dmvx_${part} PkgConfig::CMOCKA)
+  target_compile_definitions(${test} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # Two levels below the build tree's top, like the commands, so that both find the same parts.
+  set_target_properties(${test} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+  add_test(NAME ${test} COMMAND ${test})
+  set_tests_properties(${test} PROPERTIES LABELS unit TIMEOUT 60 SKIP_RETURN_CODE 77)
+endforeach()
