@@ -1,0 +1,12 @@
+/*
+ * The subcommands of dmvx. argv[0] is the subcommand's name, and each returns the exit status.
+ * Each answers --help itself. dmvx answers --version for all, and checks that output was written.
+ */
+#pragma once
+
+/* Beside EXIT_SUCCESS and EXIT_FAILURE. */
+#define EXIT_USAGE 2
+
+int command_keygen(int argc, char **argv);
+int command_log(int argc, char **argv);
+int command_policy(int argc, char **argv);

@@ -1,0 +1,23 @@
+/* Reads a policy from files and settings. For cli/. */
+#pragma once
+
+#include "policy/policy.h"
+
+#define POLICY_SIZE_MAX MIB
+#define POLICY_LINE_MAX (64 * KIB)
+#define POLICY_FILES_MAX 32
+
+/* Reading goes on after an error, so that all of them can be shown. */
+struct policy_errors {
+	unsigned count;
+	struct error first;
+	void (*each)(const char *text); /* May be NULL. */
+};
+
+void policy_defaults(struct policy *policy);
+
+/* Applies a file, or the shipped policy of that name, on top of what the policy holds. */
+bool policy_load(struct policy *policy, const char *name, struct policy_errors *errors);
+
+/* Applies one "SECTION.KEY=VALUE". */
+bool policy_set(struct policy *policy, const char *setting, struct policy_errors *errors);
