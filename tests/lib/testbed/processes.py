@@ -1,0 +1,48 @@
+"""The sandbox's processes, as /proc shows them."""
+
+import contextlib
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    name: str
+    parent: int
+    tracer: int
+    network: str
+
+    def descriptors(self) -> list[str]:
+        """What its descriptors refer to."""
+        targets = []
+        for link in Path(f"/proc/{self.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                targets.append(os.readlink(link))
+        return targets
+
+    def cpu_seconds(self) -> float:
+        """User and system time of all its threads, from the clock of clock_getcpuclockid()."""
+        return time.clock_gettime(~self.pid << 3 | 2)
+
+
+def network_of(pid: int) -> str:
+    return os.readlink(f"/proc/{pid}/ns/net")
+
+
+def living() -> list[Process]:
+    """Zombies have no namespaces, and so are left out."""
+    found = []
+    for pid in sorted(int(name) for name in os.listdir("/proc") if name.isdigit()):
+        with contextlib.suppress(OSError):
+            lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+            status = {key: value.strip() for key, _, value in (x.partition(":") for x in lines)}
+            found.append(Process(pid, status["Name"], int(status["PPid"]),
+                                 int(status["TracerPid"]), network_of(pid)))
+    return found
+
+
+def child_of(pid: int) -> Process | None:
+    return next((process for process in living() if process.parent == pid), None)
