@@ -23,3 +23,9 @@ const char *link_name(const struct link *link);
 
 /* Drops this process's copy and tells the peer nothing, for use after a fork. */
 void link_forget(struct link *link);
+
+/* The one descriptor that the link needs kept open. */
+int link_descriptor(const struct link *link);
+
+/* A forgotten link still has its name and transport. This forgets it and frees those too. */
+void link_free(struct link *link);

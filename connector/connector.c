@@ -1,0 +1,239 @@
+/* The monitor's side: each call is a frame to the connector, and each frame back is an event. */
+#include "connector/connector.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "connector/channel.h"
+#include "connector/process.h"
+
+#define STOP_WAIT_MS 1000
+
+struct connector {
+	struct channel channel;
+	struct connector_events events;
+	struct connector_counters *counters; /* Shared with the connector, which writes them. */
+	pid_t pid;
+	bool running;
+	bool present[FOLLOWERS_MAX];
+};
+
+static void tell(struct connector *connector, enum frame_type type, u32 subject, const char *text)
+{
+	if (!connector->running)
+		return;
+	frame_put(&connector->channel.out, type, subject, text, text ? strlen(text) + 1 : 0);
+	channel_push(&connector->channel);
+}
+
+static void report_lost(struct connector *connector, unsigned peer, const char *reason)
+{
+	if (!connector->present[peer])
+		return;
+	connector->present[peer] = false;
+	connector->events.lost(peer, reason);
+}
+
+/* Each frame is consumed before its event, because the monitor may run the loop or stop in one. */
+static void deliver_message(struct connector *connector, const struct frame *frame)
+{
+	static const char malformed[] = "sent a malformed message";
+	Dmvx__Control *message = dmvx__control__unpack(NULL, frame->size, frame->body);
+
+	frame_consume(&connector->channel.in, frame);
+	if (!message) {
+		tell(connector, FRAME_LOST, frame->subject, malformed);
+		report_lost(connector, frame->subject, malformed);
+		return;
+	}
+	if (connector->present[frame->subject])
+		connector->events.message(frame->subject, message);
+	dmvx__control__free_unpacked(message, NULL);
+}
+
+static void deliver_loss(struct connector *connector, const struct frame *frame)
+{
+	AUTO_FREE char *reason = must(strndup((const char *)frame->body, frame->size));
+
+	frame_consume(&connector->channel.in, frame);
+	report_lost(connector, frame->subject, reason);
+}
+
+/* The connector reads what peers send, so even its frames are checked. */
+static bool deliver(struct connector *connector, const struct frame *frame)
+{
+	if (frame->type == FRAME_TAMPERED) {
+		frame_consume(&connector->channel.in, frame);
+		connector->events.tampered(frame->subject);
+	} else if (frame->type == FRAME_CONTROL && frame->subject < FOLLOWERS_MAX) {
+		deliver_message(connector, frame);
+	} else if (frame->type == FRAME_LOST && frame->subject < FOLLOWERS_MAX) {
+		deliver_loss(connector, frame);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void hang_up(struct connector *connector)
+{
+	if (connector->running)
+		channel_close(&connector->channel);
+	connector->running = false;
+}
+
+static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
+{
+	struct connector *connector = reader->data;
+	bool alive = channel_pull(&connector->channel);
+	struct frame frame;
+
+	(void)loop, (void)events;
+	while (alive && frame_peek(&connector->channel.in, &frame))
+		alive = deliver(connector, &frame);
+	if (alive)
+		return;
+	hang_up(connector);
+	for (unsigned peer = 0; peer < FOLLOWERS_MAX; peer++)
+		report_lost(connector, peer, "was cut off when the connector died");
+}
+
+/* Returns the monitor's end of the channel, or -1. */
+static int spawn(struct process_setup *setup, pid_t *pid)
+{
+	int fds[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds))
+		return -1;
+
+	AUTO_CLOSE int ours = fds[0];
+	AUTO_CLOSE int theirs = fds[1];
+
+	setup->channel = theirs;
+	*pid = process_start(setup);
+	return *pid < 0 ? -1 : take_fd(&ours);
+}
+
+struct connector *connector_start(struct ev_loop *loop, bool follower, struct link *const links[],
+				  unsigned count, u32 timeout_ms,
+				  const struct connector_events *events, struct error *error)
+{
+	struct process_setup setup = { follower, links, count, timeout_ms, NULL, -1 };
+	pid_t pid = -1;
+
+	if (count > FOLLOWERS_MAX) {
+		fail(error, "too many followers; the most is %d", FOLLOWERS_MAX);
+		return NULL;
+	}
+	setup.counters = mmap(NULL, sizeof(*setup.counters), PROT_READ | PROT_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	int fd = setup.counters == MAP_FAILED ? -1 : spawn(&setup, &pid);
+
+	if (fd < 0) {
+		fail(error, "cannot start the connector: %s", strerror(errno));
+		return NULL;
+	}
+
+	struct connector *connector = must(malloc(sizeof(*connector)));
+
+	*connector = (struct connector){
+		.events = *events, .counters = setup.counters, .pid = pid, .running = true
+	};
+	for (unsigned peer = 0; peer < count; peer++) {
+		link_forget(links[peer]);
+		connector->present[peer] = true;
+	}
+	channel_start(&connector->channel, loop, fd, on_readable);
+	connector->channel.reader.data = connector;
+	return connector;
+}
+
+void connector_set_timeout(struct connector *connector, u32 timeout_ms)
+{
+	tell(connector, FRAME_TIMEOUT, timeout_ms, NULL);
+}
+
+void connector_open(struct connector *connector, u32 stream, int buffer)
+{
+	if (!connector->running)
+		return;
+
+	/* The caller may close its own before this one is sent. */
+	int copy = fcntl(buffer, F_DUPFD_CLOEXEC, 0);
+
+	if (copy < 0) {
+		for (unsigned peer = 0; peer < FOLLOWERS_MAX; peer++)
+			tell(connector, FRAME_LOST, peer, "was cut off for lack of descriptors");
+		return;
+	}
+	channel_give_fd(&connector->channel, copy);
+	tell(connector, FRAME_OPEN, stream, NULL);
+}
+
+void connector_flush(struct connector *connector, u32 stream)
+{
+	tell(connector, FRAME_FLUSH, stream, NULL);
+}
+
+void connector_close(struct connector *connector, u32 stream)
+{
+	tell(connector, FRAME_CLOSE, stream, NULL);
+}
+
+void connector_send(struct connector *connector, unsigned peer, const Dmvx__Control *message)
+{
+	size_t size = dmvx__control__get_packed_size(message);
+
+	if (!connector->running || !connector->present[peer])
+		return;
+	if (size > CONTROL_SIZE_MAX) {
+		tell(connector, FRAME_LOST, peer, "could not be sent a message of over 8 MiB");
+		return;
+	}
+	dmvx__control__pack(message, frame_add(&connector->channel.out, FRAME_CONTROL, peer, size));
+	channel_push(&connector->channel);
+}
+
+void connector_drop(struct connector *connector, unsigned peer)
+{
+	connector->present[peer] = false;
+	tell(connector, FRAME_LOST, peer, "was dropped");
+}
+
+struct connector_counters connector_counters(const struct connector *connector)
+{
+	return *connector->counters;
+}
+
+/* Hands over what is queued, and returns whether the connector then ended in time. */
+static bool see_out(struct channel *channel)
+{
+	struct pollfd watched = { .fd = channel->reader.fd };
+
+	do {
+		channel_push(channel);
+		if (!queue_size(&channel->out))
+			shutdown(watched.fd, SHUT_WR);
+		watched.events = queue_size(&channel->out) ? POLLIN | POLLOUT : POLLIN;
+		if (!TEMP_FAILURE_RETRY(poll(&watched, 1, STOP_WAIT_MS)))
+			return false;
+		queue_consume(&channel->in, queue_size(&channel->in));
+	} while (channel_pull(channel));
+	return true;
+}
+
+void connector_stop(struct connector *connector)
+{
+	memset(connector->present, 0, sizeof(connector->present));
+	/* An orphan would stay a zombie in a container whose first process reaps nothing. */
+	if (connector->running && see_out(&connector->channel))
+		waitpid(connector->pid, NULL, 0);
+	hang_up(connector);
+}

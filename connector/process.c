@@ -1,0 +1,188 @@
+#include "connector/process.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/cleanup.h"
+#include "connector/role.h"
+
+/* How long the last bytes may take to leave, once the monitor has gone. */
+#define LINGER_SECONDS 3.0
+
+struct process process;
+
+void process_report(enum frame_type type, u32 subject, const void *body, size_t size)
+{
+	if (!process.ending)
+		frame_put(&process.channel.out, type, subject, body, size);
+}
+
+static void open_stream(u32 id)
+{
+	AUTO_CLOSE int buffer = channel_take_fd(&process.channel);
+	struct stream *stream = stream_get(id);
+
+	if (stream_map(stream, buffer)) {
+		process.role->open(stream);
+		return;
+	}
+	for (unsigned i = 0; i < FOLLOWERS_MAX; i++)
+		peer_lose(&peers[i], "was cut off when a buffer could not be mapped");
+}
+
+static void obey_about_stream(const struct frame *frame)
+{
+	struct stream *stream = stream_find(frame->subject);
+
+	if (!stream || !stream->open)
+		return;
+	if (frame->type == FRAME_CLOSE) {
+		process.role->close(stream);
+		stream_close(stream);
+	} else if (stream_moves(stream)) {
+		process.role->flush(stream);
+	}
+}
+
+static void obey(const struct frame *frame)
+{
+	switch (frame->type) {
+	case FRAME_OPEN:
+		open_stream(frame->subject);
+		break;
+	case FRAME_CONTROL:
+		peer_send(&peers[frame->subject], FRAME_CONTROL, 0, frame->body, frame->size);
+		break;
+	case FRAME_LOST:
+		peer_pump(&peers[frame->subject]);
+		peer_lose(&peers[frame->subject], (const char *)frame->body);
+		break;
+	case FRAME_TIMEOUT:
+		process.timeout_ms = frame->subject;
+		for (unsigned i = 0; i < FOLLOWERS_MAX; i++)
+			peer_set_timers(&peers[i]);
+		break;
+	default:
+		obey_about_stream(frame);
+	}
+}
+
+static void on_linger_over(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void)loop, (void)timer, (void)events;
+	_exit(0);
+}
+
+static void begin_ending(void)
+{
+	static ev_timer linger;
+
+	process.ending = true;
+	/* The channel stays open, because its end tells the monitor that this process has ended. */
+	ev_io_stop(process.loop, &process.channel.reader);
+	queue_clear(&process.channel.out);
+	ev_timer_init(&linger, on_linger_over, LINGER_SECONDS, 0);
+	ev_timer_start(process.loop, &linger);
+}
+
+static void on_orders(struct ev_loop *loop, ev_io *reader, int events)
+{
+	struct frame frame;
+
+	(void)loop, (void)reader, (void)events;
+	if (!channel_pull(&process.channel)) {
+		begin_ending();
+		return;
+	}
+	while (frame_peek(&process.channel.in, &frame)) {
+		obey(&frame);
+		frame_consume(&process.channel.in, &frame);
+	}
+}
+
+/* Everything that one pass of the loop has queued leaves here, in one send for each socket. */
+static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
+{
+	bool linked = false;
+
+	(void)loop, (void)watcher, (void)events;
+	if (!ev_is_active(&process.channel.writer))
+		channel_push(&process.channel);
+	for (unsigned i = 0; i < FOLLOWERS_MAX; i++) {
+		peer_pump(&peers[i]);
+		linked |= peers[i].link != NULL;
+	}
+	if (process.ending && !linked)
+		_exit(0);
+}
+
+static int compare_fds(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+static bool close_the_rest(const struct process_setup *setup)
+{
+	int kept[FOLLOWERS_MAX + 1] = { setup->channel };
+	unsigned next = 0;
+
+	for (unsigned i = 0; i < setup->count; i++)
+		kept[i + 1] = link_descriptor(setup->links[i]);
+	qsort(kept, setup->count + 1, sizeof(*kept), compare_fds);
+	for (unsigned i = 0; i <= setup->count; i++) {
+		if (next < (unsigned)kept[i] && close_range(next, (unsigned)kept[i] - 1, 0))
+			return false;
+		next = (unsigned)kept[i] + 1;
+	}
+	return !close_range(next, ~0U, 0);
+}
+
+static bool isolate(const struct process_setup *setup)
+{
+	/* The terminal's stop signals are meant for the program too; silence would end the run. */
+	static const int ignored[] = { SIGTERM, SIGINT,	 SIGHUP,  SIGQUIT, SIGPIPE,
+				       SIGUSR1, SIGUSR2, SIGTSTP, SIGTTIN, SIGTTOU };
+
+	for (size_t i = 0; i < COUNT_OF(ignored); i++)
+		signal(ignored[i], SIG_IGN);
+	prctl(PR_SET_NAME, "dmvx-connector");
+	return !prctl(PR_SET_DUMPABLE, 0) && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	       close_the_rest(setup);
+}
+
+static void run(const struct process_setup *setup)
+{
+	static ev_prepare sleeper;
+
+	process = (struct process){ .loop = must(ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV)),
+				    .role = setup->follower ? &receiver_role : &sender_role,
+				    .counters = setup->counters,
+				    .timeout_ms = setup->timeout_ms };
+	channel_start(&process.channel, process.loop, setup->channel, on_orders);
+	for (unsigned i = 0; i < setup->count; i++)
+		peer_start(i, setup->links[i]);
+	ev_prepare_init(&sleeper, before_sleep);
+	ev_prepare_start(process.loop, &sleeper);
+	ev_run(process.loop, 0);
+}
+
+pid_t process_start(const struct process_setup *setup)
+{
+	sigset_t all, before;
+
+	/* No signal may reach the child before it has chosen which to ignore. */
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+
+	pid_t pid = fork();
+
+	if (!pid && !isolate(setup))
+		_exit(1);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	if (pid)
+		return pid;
+	run(setup);
+	_exit(1);
+}

@@ -1,0 +1,33 @@
+/* Moving bytes over a link, without ever blocking. For connector/ and dmvxd's listener. */
+#pragma once
+
+#include "connector/carrier.h"
+#include "connector/link.h"
+#include "connector/tls.h"
+
+/* The two ends of a keyed link, which take over the carrier. Each starts with a handshake. */
+struct link *link_client(struct carrier *carrier, const char *name, const struct key *key);
+struct link *link_server(struct carrier *carrier, const char *name,
+			 const struct admission *admission);
+
+/* Takes the handshake as far as it can go now. */
+enum handshake link_handshake(struct link *link);
+
+/* Where to append bytes for the peer, and where the peer's appear. */
+struct queue *link_outbox(struct link *link);
+struct queue *link_inbox(struct link *link);
+
+/* How many bytes the carrier has yet to take. */
+size_t link_backlog(const struct link *link);
+
+/*
+ * Sends what the carrier will take, and returns how much that was. If it cannot send any more, the
+ * bytes are dropped: link_pull() reports the end, after all that the peer had sent.
+ */
+size_t link_push(struct link *link);
+
+/* Receives once, and adds the size to the count. Returns NULL, or why the link has ended. */
+const char *link_pull(struct link *link, u64 *count);
+
+/* Tells the peer that nothing more will be sent. */
+void link_finish(struct link *link);
