@@ -6,6 +6,8 @@
 #include "base/types.h"
 #include "proto/control.pb-c.h"
 
+#define BACKTRACE_MAX 32
+
 /* A task's registers in DWARF's order, as they were in the program's own code. */
 struct unwind_start {
 	u64 registers[32];

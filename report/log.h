@@ -7,6 +7,7 @@
 #include "base/error.h"
 
 #define LOG_VERSION 1
+#define LOG_NOTICES_MAX 100
 
 struct log;
 
@@ -31,3 +32,6 @@ void log_alarm(struct log *log, const char *event, json_t *fields, int terminal)
 
 /* A JSON string from raw text, escaped. */
 json_t *log_text(const char *raw);
+
+/* Frees the log. There is nothing to flush. */
+void log_close(struct log *log);

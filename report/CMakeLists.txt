@@ -1,0 +1,4 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw)
+
+dmvx_part(report dmvx_proto PkgConfig::JANSSON PkgConfig::LIBDW)

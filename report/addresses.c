@@ -1,0 +1,93 @@
+/* Recognises leaked pointers. Offsets below zero wrap to ones that no output holds. */
+#include <ctype.h>
+
+#include "report/evidence.h"
+
+#define ADDRESS_BYTES 6
+#define ADDRESS_DIGITS 12
+#define PAGE_OFFSET_MASK 0xfff
+#define SEARCH_MAX (64 * KIB)
+
+static bool is_address(u64 value)
+{
+	return value >= 1ULL << 36 && value < 1ULL << 47;
+}
+
+/* Where Linux puts executables with their heaps, and libraries and stacks. */
+static bool is_usual_address(u64 value)
+{
+	u64 top = value >> 40;
+
+	return (top >= 0x55 && top <= 0x65) || (top >= 0x70 && top <= 0x7f);
+}
+
+/* The little-endian address at an offset, or 0. Any short string would pass, so text does not. */
+static u64 binary_address(const struct output *output, u64 offset, unsigned width)
+{
+	u64 value = 0;
+	bool text = true;
+
+	for (unsigned i = 0; i < width; i++) {
+		int byte = output_byte(output, offset + i);
+
+		if (byte < 0)
+			return 0;
+		value |= (u64)byte << 8 * i;
+		text &= is_text(byte) || (byte == 0 && i >= ADDRESS_BYTES - 1);
+	}
+	return is_address(value) && !text ? value : 0;
+}
+
+static bool words_differ(const struct output *a, const struct output *b, u64 offset)
+{
+	u64 first = binary_address(a, offset, sizeof(u64));
+	u64 second = binary_address(b, offset, sizeof(u64));
+
+	return first && second && first != second;
+}
+
+/* "%s" stops at a pointer's two zero bytes. Without them it takes more to be convincing. */
+static bool cut_words_differ(const struct output *a, const struct output *b, u64 offset)
+{
+	u64 first = binary_address(a, offset, ADDRESS_BYTES);
+	u64 second = binary_address(b, offset, ADDRESS_BYTES);
+	bool same_place_in_page = !((first ^ second) & PAGE_OFFSET_MASK);
+
+	return first && second &&
+	       (same_place_in_page || (is_usual_address(first) && is_usual_address(second)));
+}
+
+static bool in_printed_address(const struct output *output, u64 offset)
+{
+	u64 start = offset, value = 0, digits = 0;
+	bool letters = false;
+
+	if (!isxdigit(output_byte(output, offset)))
+		return false;
+	while (isxdigit(output_byte(output, start - 1)))
+		start--;
+	for (int c; isxdigit(c = output_byte(output, start + digits)); digits++) {
+		value = value << 4 | (u64)(isdigit(c) ? c - '0' : tolower(c) - 'a' + 10);
+		letters |= !isdigit(c);
+	}
+	if (digits > 2 * sizeof(u64) || !is_address(value))
+		return false;
+	return tolower(output_byte(output, start - 1)) == 'x' ||
+	       (digits >= ADDRESS_DIGITS && letters);
+}
+
+bool addresses_differ(const struct output *a, const struct output *b, u64 offset)
+{
+	if (in_printed_address(a, offset) && in_printed_address(b, offset))
+		return true;
+	for (u64 back = 0; back < ADDRESS_BYTES; back++) {
+		if (words_differ(a, b, offset - back) || cut_words_differ(a, b, offset - back))
+			return true;
+	}
+	/* An over-read may pass other garbage, such as a canary, before it meets a pointer. */
+	for (u64 at = offset; at < smaller(a->end, offset + SEARCH_MAX); at++) {
+		if (words_differ(a, b, at))
+			return true;
+	}
+	return false;
+}

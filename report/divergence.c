@@ -1,0 +1,171 @@
+#include "report/divergence.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "base/cleanup.h"
+#include "proto/print.h"
+#include "report/variant.h"
+
+#define HISTORY_MAX 32
+
+static const char *const kind_names[] = {
+	[DMVX__DIVERGENCE__KIND__CALL] = "call",
+	[DMVX__DIVERGENCE__KIND__ARGUMENT] = "argument",
+	[DMVX__DIVERGENCE__KIND__DATA] = "data",
+	[DMVX__DIVERGENCE__KIND__SIGNAL] = "signal",
+	[DMVX__DIVERGENCE__KIND__TIMEOUT] = "timeout",
+	[DMVX__DIVERGENCE__KIND__TAMPER] = "tamper",
+};
+
+static struct testimony testimony_of(const Dmvx__Side *side)
+{
+	static const Dmvx__Side silent = DMVX__SIDE__INIT;
+
+	if (!side)
+		side = &silent;
+	return (struct testimony){
+		.side = side,
+		.row = side->has_row && side->row < ROW_COUNT ? &rows[side->row] : NULL,
+		.output = output_of(side),
+	};
+}
+
+static int differing_argument(const struct testimony *leader, const struct testimony *follower)
+{
+	const ProtobufCBinaryData *a = &leader->side->entry, *b = &follower->side->entry;
+
+	if (!leader->row || leader->row != follower->row || !a->len || !b->len)
+		return -1;
+	return entry_first_difference(leader->side->row, a->data, a->len, b->data, b->len);
+}
+
+static struct evidence evidence_of(const Dmvx__Divergence *divergence)
+{
+	struct evidence evidence = {
+		.kind = divergence->kind,
+		.of = { testimony_of(divergence->leader), testimony_of(divergence->follower) },
+	};
+	const struct testimony *leader = &evidence.of[ROLE_LEADER];
+	const struct testimony *follower = &evidence.of[ROLE_FOLLOWER];
+
+	/* protobuf-c lets any number through, and no sound monitor sends another. */
+	if ((unsigned)evidence.kind >= COUNT_OF(kind_names))
+		evidence.kind = DMVX__DIVERGENCE__KIND__TAMPER;
+	evidence.argument = differing_argument(leader, follower);
+	evidence.has_offset =
+		output_difference(&leader->output, &follower->output, &evidence.offset);
+	return evidence;
+}
+
+static char *deed(const struct testimony *testimony)
+{
+	if (has_crashed(testimony))
+		return text_format("crashed");
+	if (!testimony->row)
+		return text_format("made no call");
+	return text_format("%s %s", testimony->row->flags & ROW_PSEUDO ? "reached" : "called",
+			   testimony->row->name);
+}
+
+static char *contrast(const struct evidence *evidence)
+{
+	const struct testimony *leader = &evidence->of[ROLE_LEADER];
+	const struct testimony *follower = &evidence->of[ROLE_FOLLOWER];
+	AUTO_FREE char *first = deed(leader);
+	AUTO_FREE char *second = deed(follower);
+
+	if (has_crashed(leader) && has_crashed(follower))
+		return text_format("the variants crashed in different ways");
+	return text_format("the leader %s but the follower %s", first, second);
+}
+
+/* Only names from the table and positions: this goes to syslog whatever [log] data says. */
+static char *difference(const struct evidence *evidence)
+{
+	const struct row *first = evidence->of[ROLE_LEADER].row;
+	const struct row *second = evidence->of[ROLE_FOLLOWER].row;
+	const char *name = first ? first->name : second ? second->name : "a call";
+
+	switch (evidence->kind) {
+	case DMVX__DIVERGENCE__KIND__TAMPER:
+		return text_format("a variant tampered with its monitor");
+	case DMVX__DIVERGENCE__KIND__TIMEOUT:
+		return text_format("one variant timed out while the other waited at %s", name);
+	case DMVX__DIVERGENCE__KIND__DATA:
+		if (!evidence->has_offset)
+			return text_format("the output of %s differs", name);
+		return text_format("the output of %s differs at byte %" PRIu64, name,
+				   evidence->offset);
+	case DMVX__DIVERGENCE__KIND__ARGUMENT:
+		if (evidence->argument < 0)
+			return text_format("the arguments of %s differ", name);
+		return text_format("argument %d of %s differs", evidence->argument + 1, name);
+	default:
+		return contrast(evidence);
+	}
+}
+
+static bool starts_with_scalar(const struct row *row)
+{
+	u8 kind = row->args[0].kind;
+
+	return kind != ARG_NONE && kind < ARG_ADDRESS;
+}
+
+static json_t *history_of(const Dmvx__Divergence *divergence)
+{
+	json_t *history = must(json_array());
+	size_t count = divergence->n_history;
+
+	for (size_t i = count - smaller(count, HISTORY_MAX); i < count; i++) {
+		const Dmvx__PastCall *past = divergence->history[i];
+
+		if (past->row >= ROW_COUNT)
+			continue;
+		const struct row *row = &rows[past->row];
+		json_t *first = starts_with_scalar(row) ? json_integer(past->first_argument) : NULL;
+
+		json_array_append_new(history, json_pack("{ss so* sI}", "call_name", row->name,
+							 "first_argument", first, "result",
+							 (json_int_t)past->result));
+	}
+	return history;
+}
+
+static json_t *new_id(void)
+{
+	u32 id = (u32)getpid(); /* Should a sandbox refuse randomness, this still names the run. */
+
+	(void)!getrandom(&id, sizeof(id), GRND_INSECURE);
+	return json_sprintf("%08x", id);
+}
+
+static json_t *cause_of(const struct evidence *evidence)
+{
+	struct cause cause = likely_cause(evidence);
+
+	return json_pack("{ss ss ss*}", "code", cause.code, "text", cause.text, "setting",
+			 cause.setting);
+}
+
+json_t *divergence_fields(const Dmvx__Divergence *divergence, enum log_data data)
+{
+	struct evidence evidence = evidence_of(divergence);
+	AUTO_FREE char *what = difference(&evidence);
+	json_t *fields = must(json_pack("{so ss ss+ sb}", "id", new_id(), "kind",
+					kind_names[evidence.kind], "summary", "divergence: ", what,
+					"took_effect", divergence->took_effect));
+
+	if (evidence.argument >= 0)
+		json_object_set_new(fields, "argument", json_integer(evidence.argument + 1));
+	if (evidence.has_offset)
+		json_object_set_new(fields, "offset", json_integer((json_int_t)evidence.offset));
+	set_text(fields, "detail", divergence->detail);
+	json_object_set_new(fields, "cause", cause_of(&evidence));
+	json_object_set_new(fields, "variants",
+			    json_pack("[oo]", variant_fields(&evidence, ROLE_LEADER, data),
+				      variant_fields(&evidence, ROLE_FOLLOWER, data)));
+	json_object_set_new(fields, "history", history_of(divergence));
+	return fields;
+}

@@ -1,0 +1,12 @@
+/* One entry of a divergence's "variants". For report/. */
+#pragma once
+
+#include <jansson.h>
+
+#include "policy/policy.h"
+#include "report/evidence.h"
+
+json_t *variant_fields(const struct evidence *evidence, enum role role, enum log_data data);
+
+/* Sets the key to a peer's text, escaped and cut to a bounded length, unless that is NULL. */
+void set_text(json_t *object, const char *key, const char *raw);
