@@ -1,0 +1,39 @@
+/* From a policy's settings to a route for each row. */
+#include "policy/policy.h"
+
+/* A row's socket level lies as far above its own as socket-ro lies above nonsocket-ro. */
+#define SOCKET_STEP (LEVEL_SOCKET_RO - LEVEL_NONSOCKET_RO)
+
+static enum route route_of(const struct row *row, enum level level, bool deny, bool lockstep)
+{
+	if (deny)
+		return ROUTE_DENIED;
+	if (row->executor == BY_NOBODY)
+		return ROUTE_REFUSED;
+	if (row->executor == BY_EACH)
+		return ROUTE_PRIVATE;
+	if (lockstep || row->level > level || row->level == LEVEL_LOCKSTEP)
+		return ROUTE_LOCKSTEP;
+	if ((row->flags & ROW_ANY_FD) && row->level + SOCKET_STEP > (int)level)
+		return ROUTE_FAST_NONSOCKET;
+	return ROUTE_FAST;
+}
+
+void policy_compile(const struct policy *policy, struct plan *plan)
+{
+	unsigned call = 0;
+
+	for (unsigned i = 0; i < ROW_COUNT; i++) {
+		if (!(rows[i].flags & ROW_COMMAND))
+			call = i;
+
+		bool real = !(rows[i].flags & ROW_PSEUDO);
+		bool deny = real && (policy->deny[i] || policy->deny[call]);
+		bool lockstep = real && (policy->lockstep[i] || policy->lockstep[call]);
+
+		plan->route[i] = (u8)route_of(&rows[i], policy->level, deny, lockstep);
+	}
+	plan->relaxed = policy->relaxed;
+	plan->has_unchecked = policy->unchecked.paths[0] != '\0';
+	plan->local = policy->local;
+}
