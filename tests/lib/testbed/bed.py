@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from .checks import Command, Failure, Skip, call, need, until
 from .follower import KEY, Follower
@@ -104,9 +104,10 @@ class Bed:
         self.runs.append(run)
         return run
 
-    def expect_nothing_left(self) -> None:
+    def expect_nothing_left(self, but: Sequence[int] = ()) -> None:
         for host in self.leader, *self.followers:
-            until(lambda: not host.processes(), f"every process on {host.address} to end")
+            until(lambda: all(process.pid in but for process in host.processes()),
+                  f"every process on {host.address} to end")
 
     def report(self) -> str:
         processes = "".join(f"{host.address}: {process}\n"

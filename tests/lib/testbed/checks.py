@@ -1,6 +1,5 @@
 """How a case fails, skips and waits."""
 
-import os
 import shutil
 import subprocess
 import time
@@ -9,6 +8,7 @@ from typing import Callable, Sequence, TypeVar
 
 # In seconds. No verdict depends on it, but for something that hangs.
 PATIENCE = 60.0
+SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 Command = Sequence[str | Path]
 T = TypeVar("T")
@@ -47,7 +47,7 @@ def until(probe: Callable[[], T | None], what: str, timeout: float = PATIENCE) -
 
 def need(program: str) -> str:
     """The path of a program from a package."""
-    path = shutil.which(program, path=os.defpath + ":/usr/sbin:/sbin")
+    path = shutil.which(program, path=SYSTEM_PATH)
     if not path:
         raise Skip(f"{program} is not installed; scripts/packages.txt lists the packages")
     return path

@@ -15,17 +15,17 @@ class Process:
     tracer: int
     network: str
 
-    def descriptors(self) -> list[str]:
-        """What its descriptors refer to."""
-        targets = []
-        for link in Path(f"/proc/{self.pid}/fd").iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                targets.append(os.readlink(link))
-        return targets
-
     def cpu_seconds(self) -> float:
         """User and system time of all its threads, from the clock of clock_getcpuclockid()."""
         return time.clock_gettime(~self.pid << 3 | 2)
+
+
+def sockets_of(pid: int) -> list[str]:
+    targets = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            targets.append(os.readlink(link))
+    return [target for target in targets if target.startswith("socket:")]
 
 
 def network_of(pid: int) -> str:

@@ -30,6 +30,7 @@ class Run:
             self.process = subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=out,
                                             stderr=err, bufsize=0)
         self.pid = self.process.pid
+        self.may_stop: Callable[[], bool] = lambda: True
 
     def read(self, name: str) -> str:
         file = self.folder / name
@@ -93,6 +94,7 @@ class Run:
 
     def stop(self) -> None:
         """Ends a server, which must go quietly."""
+        self.until(self.may_stop, "the server to close its connections")
         expect_equal(self.process.poll(), None, "the server's status before SIGTERM")
         self.signal(signal.SIGTERM)
         self.finish()

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Sequence
 
-from .checks import Failure, Skip, call, need
+from .checks import SYSTEM_PATH, Failure, Skip, call, need
 
 SOURCE = Path(__file__).resolve().parents[3]
 
@@ -70,7 +70,7 @@ def enter(keep: Sequence[Path], own_network: bool = True) -> None:
     os.chdir(WORK)
     settings = {name: value for name, value in os.environ.items() if name.startswith("DMVX_")}
     os.environ.clear()
-    os.environ.update(settings, PATH="/usr/sbin:/usr/bin:/sbin:/bin", HOME=str(WORK), LC_ALL="C")
+    os.environ.update(settings, PATH=SYSTEM_PATH, HOME=str(WORK), LC_ALL="C")
     # A background job inherits these as ignored, and would pass that on.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in signal.SIGHUP, signal.SIGQUIT:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .bed import Bed
 from .checks import Command, call, need
+from .processes import sockets_of
 from .run import Run
 from .sandbox import WORK, has_other_users
 
@@ -29,7 +30,14 @@ class Server:
     def start(self, bed: Bed, *options: str | Path, protected: bool = True) -> Run:
         run = bed.start(self.command, "--policy", self.policy, *options, protected=protected)
         run.until(lambda: bed.leader.listens(self.port), f"{self.policy} to listen")
+        if self.policy == "lighttpd":
+            # It exits with 1 if SIGTERM finds it with a connection open.
+            run.may_stop = lambda: only_listens(bed, run.pid)
         return run
+
+
+def only_listens(bed: Bed, pid: int) -> bool:
+    return len(sockets_of(pid)) <= len(bed.leader.call("ss", "-Hltn").splitlines())
 
 
 def page(size: int, seed: int = 0) -> bytes:

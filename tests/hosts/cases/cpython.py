@@ -1,0 +1,38 @@
+"""CPython's own tests of files, signals, threads and processes."""
+
+from testbed.checks import Failure, Skip, expect
+
+PYTHON = "/usr/bin/python3"
+SUITES = "test_os", "test_signal", "test_threading", "test_subprocess", "test_select"
+
+
+def trouble(bed, case, protected):
+    """Why a case did not pass, if so. Each has its own run, so that one alarm costs one case."""
+    run = bed.start([PYTHON, "-B", "-m", "unittest", case], protected=protected)
+    run.end_input()
+    try:
+        run.finish(timeout=180)
+        expect(run.stderr().endswith("\nOK\n"), "skipped")
+    except Failure as failure:
+        run.process.kill()
+        alarms = [event["summary"] for event in run.events("divergence", "follower-lost")]
+        return "; ".join([str(failure), *alarms]), run
+    return None
+
+
+def soak_suites(bed):
+    try:
+        bed.leader.call(PYTHON, "-c", "import test.test_os")
+    except Failure:
+        raise Skip("CPython's test suite is not installed") from None
+    cases = bed.leader.text(PYTHON, "-B", "-m", "test", "--list-cases", *SUITES).split()
+    passing = [case for case in cases if not trouble(bed, case, protected=False)]
+    expect(len(passing) > len(cases) / 2, f"{len(passing)} of {len(cases)} cases pass natively")
+
+    differing = {case: found for case in passing if (found := trouble(bed, case, protected=True))}
+    for _, run in differing.values():
+        print(run.report())
+    for case, (reason, _) in differing.items():
+        print(f"differs: {case}: {reason}")
+    print(f"{len(passing) - len(differing)} of the {len(passing)} cases that pass natively pass")
+    expect(len(differing) <= 0.05 * len(passing), "under 95% pass")

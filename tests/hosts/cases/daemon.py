@@ -1,0 +1,51 @@
+"""dmvxd serves many leaders, and its own life does not disturb theirs."""
+
+import os
+import signal
+
+from testbed.checks import call, expect_equal, until
+from testbed.follower import KEY
+
+from .common import expect_echo, finish_echo, start_echo
+
+
+def test_many_leaders(bed):
+    runs = [start_echo(bed) for _ in range(3)]
+    expect_equal(len(bed.follower.variants()), len(runs), "variants on the follower's host")
+    for run in runs:
+        finish_echo(run)
+    bed.expect_nothing_left()
+
+
+def test_restart(bed):
+    old = start_echo(bed)
+    bed.follower.stop_daemon()
+    expect_echo(old)
+    bed.follower.start_daemon()
+    finish_echo(start_echo(bed))
+    finish_echo(old)
+    bed.expect_nothing_left()
+
+
+def test_sighup_rereads_the_key(bed):
+    old = start_echo(bed)
+    KEY.unlink()
+    call(bed.build / "bin/dmvx", "keygen", KEY)
+    bed.follower.write(KEY, KEY.read_bytes(), 0o600)
+    os.kill(bed.follower.daemon_pid, signal.SIGHUP)
+    until(lambda: bed.start(["true"]).wait() == 0, "the new key to be accepted")
+    finish_echo(old)
+
+
+def test_wait_follower(bed):
+    bed.follower.stop_daemon()
+    run = bed.start(["cat"], "--wait-follower", "60s")
+    run.until(lambda: failed_connections(bed.leader), "a first attempt to connect")
+    bed.follower.start_daemon()
+    finish_echo(run)
+
+
+def failed_connections(host):
+    names, values = (line.split() for line in host.text("grep", "^Tcp:", "/proc/net/snmp")
+                     .splitlines())
+    return int(values[names.index("AttemptFails")])

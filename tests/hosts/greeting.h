@@ -1,0 +1,4 @@
+/* A library to link against, or to load later. */
+#pragma once
+
+const char *greeting(void);
