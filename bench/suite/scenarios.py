@@ -1,0 +1,72 @@
+"""Every scenario: a workload, the hosts that it runs on, and dmvx's settings."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Callable, Iterator
+
+from testbed import servers
+
+from . import workloads
+from .results import Sample
+from .trial import Trial
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    workload: Callable[[Trial], Sample]
+    settings: tuple[str, ...] = ()
+    gigabit: bool = False
+    pinned: bool = False
+    # On hosts of their own. With none, dmvx-run starts a local one.
+    followers: int = 1
+    # In each direction. With None there is no relay.
+    delay_ms: int | None = None
+
+    def matches(self, pattern: str) -> bool:
+        return any(fnmatchcase(self.name, pattern.rstrip("/") + end) for end in ("", "/*"))
+
+    def fits_a_real_host(self) -> bool:
+        return self.followers <= 1 and self.delay_ms is None
+
+
+MODES = {"none": ("monitor.level=none",),
+         "strict": ("monitor.checking=strict",),
+         "relaxed": ("monitor.checking=relaxed",)}
+
+
+def modes() -> Iterator[tuple[str, tuple[str, ...]]]:
+    for name, settings in MODES.items():
+        yield name, (*settings, "files.local=")
+        yield f"{name}+local", settings
+
+
+def everything() -> Iterator[Scenario]:
+    http = workloads.http
+    for mode, settings in modes():
+        yield Scenario(f"lighttpd/gigabit/{mode}", http, settings, gigabit=True)
+    for group, close in ("pinned", False), ("reconnect", True):
+        for mode, settings in modes():
+            yield Scenario(f"lighttpd/{group}/{mode}", partial(http, close=close), settings,
+                           pinned=True)
+    yield Scenario("nginx", partial(http, server=servers.nginx), gigabit=True)
+    yield Scenario("redis", workloads.redis_get, gigabit=True, pinned=True)
+    for call in "getcwd", "read", "sched_yield":
+        for mode, settings in MODES.items():
+            yield Scenario(f"calls/{call}/{mode}", partial(workloads.calls, call=call),
+                           (*settings, f"files.local={servers.PAGES}"), pinned=True)
+    yield Scenario("start", workloads.start, followers=0)
+    yield Scenario("idle", workloads.idle)
+
+    for count in 10, 100, 1000:
+        yield Scenario(f"connections/{count}", partial(http, connections=count), pinned=True)
+    for name, size in workloads.SIZES.items():
+        yield Scenario(f"size/{name}", partial(http, size=size), pinned=True)
+    for count in 1, 2, 3:
+        yield Scenario(f"followers/{count}", http, pinned=True, followers=count)
+    for delay in 0, 1, 10:
+        yield Scenario(f"delay/{delay}ms", http, pinned=True, delay_ms=delay)
+
+
+ALL = list(everything())

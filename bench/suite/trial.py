@@ -1,0 +1,60 @@
+"""One native or protected run, and the accounting around it."""
+
+import contextlib
+import resource
+from dataclasses import dataclass, field
+from typing import Iterator, Sequence
+
+from testbed.bed import Bed
+from testbed.checks import Command
+from testbed.clients import Load
+from testbed.run import Run
+from testbed.servers import Server
+
+from .results import Sample
+
+
+@dataclass
+class Trial:
+    bed: Bed
+    seconds: int
+    protected: bool
+    options: Sequence[str]
+    # Processes that stand for the network, and whose time is nobody's.
+    bystanders: Sequence[int]
+    cpu_used: dict[str, float] = field(default_factory=dict)
+
+    def start(self, program: Command) -> Run:
+        return self.bed.start(program, *self.options, protected=self.protected)
+
+    def serve(self, server: Server) -> Run:
+        return server.start(self.bed, *self.options, protected=self.protected)
+
+    def cpu_seconds(self) -> dict[str, float]:
+        # The client's programs are this process's only children that end during a measurement.
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        used = {"client": children.ru_utime + children.ru_stime,
+                "leader": sum(process.cpu_seconds() for process in self.bed.leader.processes())}
+        if self.protected and self.bed.followers:
+            used["follower"] = sum(process.cpu_seconds() for host in self.bed.followers
+                                   for process in host.processes()
+                                   if process.pid not in self.bystanders)
+        return used
+
+    @contextlib.contextmanager
+    def counting_cpu(self) -> Iterator[None]:
+        before = self.cpu_seconds()
+        yield
+        self.cpu_used = {host: used - before[host] for host, used in self.cpu_seconds().items()}
+
+    def costs(self, run: Run, measured: float, in_all: float) -> Sample:
+        """Per operation. The link's counters cover the whole run, and the CPU time only a part."""
+        sample = {f"{host}_cpu_us": 1e6 * used / measured for host, used in self.cpu_used.items()}
+        if self.protected:
+            sample["link_bytes"] = run.counter("link.bytes_sent") / in_all
+            sample["round_trips"] = run.counter("link.round_trips") / in_all
+        return sample
+
+    def sample(self, run: Run, load: Load, warm_up: Load) -> Sample:
+        return {"rate": load.requests / load.seconds, "p50_us": load.p50_us, "p99_us": load.p99_us,
+                **self.costs(run, load.requests, load.requests + warm_up.requests)}
