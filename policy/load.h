@@ -7,11 +7,10 @@
 #define POLICY_LINE_MAX (64 * KIB)
 #define POLICY_FILES_MAX 32
 
-/* Reading goes on after an error, so that all of them can be shown. */
 struct policy_errors {
 	unsigned count;
 	struct error first;
-	void (*each)(const char *text); /* May be NULL. */
+	void (*each)(const char *text); /* If NULL, reading stops at the first error. */
 };
 
 void policy_defaults(struct policy *policy);

@@ -1,0 +1,107 @@
+#include "policy/keys.h"
+
+#include <string.h>
+
+#include "policy/nearest.h"
+#include "proto/print.h"
+
+#define AT(member) .field = offsetof(struct policy, member)
+
+/* To lift a refusal, delete its "unbuilt" line, and give the key a field if it has none. */
+/* clang-format off */
+const struct key keys[] = {
+	{ "monitor", "level", KEY_LEVEL, AT(level) },
+	{ "monitor", "checking", KEY_SWITCH, AT(relaxed), { "strict", "relaxed" },
+	  .risk = "calls on the fast path are not compared, so a leak through them goes unseen" },
+	{ "monitor", "output", KEY_SWITCH, AT(held_output), { "async", "held" },
+	  .unbuilt = "held",
+	},
+
+	{ "calls", "lockstep", KEY_LOCKSTEP, AT(lockstep) },
+	{ "calls", "deny", KEY_DENY, AT(deny) },
+
+	{ "files", "local", KEY_PATHS, AT(local) },
+	{ "files", "mirror", KEY_PATHS, .field = NO_FIELD,
+	  .unbuilt = ANY_VALUE,
+	},
+	{ "files", "unchecked", KEY_PATHS, AT(unchecked),
+	  .risk = "bytes written there are not compared, so a leak into these files goes unseen" },
+
+	{ "replication", "predict", KEY_SWITCH, .field = NO_FIELD, { "no", "yes" },
+	  .unbuilt = "yes",
+	},
+	{ "replication", "on-mispredict", KEY_CHOICE, .field = NO_FIELD,
+	  { "correct", "retry", "stop" },
+	  .unbuilt = ANY_VALUE,
+	},
+	{ "replication", "shared-memory", KEY_SWITCH, AT(free_shared_memory), { "ordered", "free" },
+	  .risk = "a program whose calls depend on shared memory can raise a false alarm" },
+
+	{ "diversity", "layout", KEY_SWITCH, AT(same_data), { "disjoint", "same-data" },
+	  .risk = "data has the same addresses in every variant, so an attack that needs no code "
+		  "address goes unseen" },
+	{ "diversity", "heap", KEY_SWITCH, AT(typed_heap), { "system", "typed" },
+	  .unbuilt = "typed",
+	},
+	{ "diversity", "builds", KEY_SWITCH, AT(any_builds), { "same", "any" },
+	  .risk = "hosts whose packages differ can raise a false alarm instead of failing to start" },
+
+	{ "failure", "on-divergence", KEY_SWITCH, AT(detach_on_divergence), { "stop", "detach" },
+	  .risk = "an attack is logged but not stopped" },
+	{ "failure", "on-follower-loss", KEY_SWITCH, AT(continue_on_loss), { "stop", "continue" },
+	  .risk = "whoever can cut the link can switch the protection off" },
+	{ "failure", "timeout", KEY_DURATION, AT(timeout_ms) },
+
+	{ "log", "data", KEY_CHOICE, AT(log_data), { "excerpt", "none", "full" } },
+	{ 0 },
+};
+/* clang-format on */
+
+bool keys_check_section(const char *section, struct error *error)
+{
+	struct nearest nearest = { .typed = section };
+
+	for (const struct key *key = keys; key->name; key++) {
+		if (!strcasecmp(section, key->section))
+			return true;
+		nearest_offer(&nearest, key->section);
+	}
+	return nearest_fail(&nearest, "section", error);
+}
+
+static void fail_unknown(const char *section, const char *name, struct error *error)
+{
+	struct nearest nearest = { .typed = name };
+
+	if (!*section)
+		nearest_offer(&nearest, "include");
+	for (const struct key *key = keys; key->name; key++)
+		if (!strcasecmp(section, key->section))
+			nearest_offer(&nearest, key->name);
+	nearest_fail(&nearest, "key", error);
+}
+
+const struct key *keys_find(const char *section, const char *name, struct error *error)
+{
+	const struct key *key = keys;
+
+	/* No two sections have a key of the same name. */
+	while (key->name && strcasecmp(name, key->name) != 0)
+		key++;
+	if (key->name && !strcasecmp(section, key->section))
+		return key;
+	if (key->name)
+		fail(error, "the key \"%s\" belongs in section [%s]", name, key->section);
+	else if (!strcasecmp(name, "include"))
+		fail(error, "\"include\" belongs at the top of a file, before the first section");
+	else
+		fail_unknown(section, name, error);
+	return NULL;
+}
+
+const char *key_word(const struct key *key, unsigned index)
+{
+	if (key->kind == KEY_LEVEL)
+		return index < LEVEL_LOCKSTEP ? level_name(index) : NULL;
+	return index < KEY_WORDS ? key->words[index] : NULL;
+}

@@ -1,0 +1,43 @@
+/* The one table of a policy's keys, which drives reading, writing and warning. For policy/, cli/.
+ */
+#pragma once
+
+#include "policy/policy.h"
+
+enum key_kind {
+	KEY_SWITCH, /* A bool: the first word is false, the second true. */
+	KEY_CHOICE, /* An enum, in the order of the words. */
+	KEY_LEVEL,  /* The same, with the call table's words. */
+	KEY_DURATION,
+	/* Lists. */
+	KEY_LOCKSTEP,
+	KEY_DENY,
+	KEY_PATHS,
+};
+
+#define KEY_WORDS 3
+#define NO_FIELD SIZE_MAX
+#define ANY_VALUE "*"
+
+struct key {
+	const char *section, *name;
+	enum key_kind kind;
+	size_t field; /* Its offset in struct policy, or NO_FIELD. */
+	const char *words[KEY_WORDS];
+	const char *unbuilt; /* The word that this version refuses, or ANY_VALUE. */
+	const char *risk;    /* What a switch that is on, or a list that is not empty, gives up. */
+};
+
+/* Grouped by section, and ended by a key without a name. */
+extern const struct key keys[];
+
+bool keys_check_section(const char *section, struct error *error);
+const struct key *keys_find(const char *section, const char *name, struct error *error);
+
+static inline bool key_is_list(const struct key *key)
+{
+	return key->kind >= KEY_LOCKSTEP;
+}
+
+/* The words that a switch, choice or level takes, then NULL. */
+const char *key_word(const struct key *key, unsigned index);

@@ -1,0 +1,231 @@
+#include "policy/load.h"
+
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/escape.h"
+#include "policy/line.h"
+#include "policy/source.h"
+#include "policy/values.h"
+
+#define DEFAULT_TIMEOUT_MS 10000
+
+/* One policy, with all that it includes. */
+struct load {
+	struct policy *policy;
+	struct policy_errors *errors;
+	unsigned files;
+	bool from_peer;
+};
+
+/* One text, and how far it has been read. */
+struct place {
+	struct load *load;
+	const struct place *includer;
+	const struct source *source; /* NULL unless the text is a file's. */
+	const char *name;
+	unsigned line;
+	char section[64];
+	bool bad_section; /* Its keys are skipped, since each would only repeat that error. */
+};
+
+static void read_file(struct place *from, const char *name);
+
+static void report(const struct place *place, const struct error *cause)
+{
+	struct policy_errors *errors = place->load->errors;
+	struct error error = *cause;
+
+	if (place->line)
+		fail(&error, "%s:%u: %s", place->name, place->line, cause->text);
+	else if (place->name)
+		fail(&error, "%.200s: %s", place->name, cause->text);
+	if (!errors->count++)
+		errors->first = error;
+	if (errors->each)
+		errors->each(error.text);
+}
+
+/* Looking for the nearest word is slow, so errors that nobody will see are not sought. */
+static bool gave_up(const struct load *load)
+{
+	return load->errors->count && !load->errors->each;
+}
+
+/* A path typed in another encoding would silently match nothing. A peer has checked its own. */
+static bool check_encoding(const struct place *place, const char *text, struct error *error)
+{
+	if (place->load->from_peer)
+		return true;
+	AUTO_FREE char *shown = escape(text, strlen(text));
+
+	return !strcmp(shown, text) || fail(error, "\"%.200s\" is not printable UTF-8", text);
+}
+
+static void set_value(struct place *place, const struct key *key, const char *text)
+{
+	struct error error;
+
+	if (!check_encoding(place, text, &error) ||
+	    !value_set(place->load->policy, key, text, &error))
+		report(place, &error);
+}
+
+/* Skips empty items, such as the one after a final comma. */
+static char *next_item(char **list)
+{
+	while (*list) {
+		char *item = line_trim(strsep(list, ","));
+
+		if (*item)
+			return item;
+	}
+	return NULL;
+}
+
+static void set_key(struct place *place, const char *name, char *value)
+{
+	struct error error;
+	const struct key *key = keys_find(place->section, name, &error);
+
+	if (!key)
+		report(place, &error);
+	else if (!key_is_list(key) || !*value)
+		set_value(place, key, value);
+	else
+		for (char *item; !gave_up(place->load) && (item = next_item(&value));)
+			set_value(place, key, item);
+}
+
+static void include(struct place *place, char *list)
+{
+	if (place->load->from_peer)
+		report(place, &(struct error){ "\"include\" is not allowed in a peer's policy" });
+	else
+		for (char *name; (name = next_item(&list));)
+			read_file(place, name);
+}
+
+static void enter_section(struct place *place, char *section)
+{
+	struct error error;
+
+	snprintf(place->section, sizeof(place->section), "%s", line_trim(section));
+	place->bad_section = !keys_check_section(place->section, &error);
+	if (place->bad_section)
+		report(place, &error);
+}
+
+static void read_line(struct place *place, const char *text, size_t size)
+{
+	struct error error;
+	struct line line;
+
+	if (!line_parse(&line, text, size, &error)) {
+		report(place, &error);
+		place->bad_section |= text[strspn(text, " \t")] == '[';
+	} else if (line.section) {
+		enter_section(place, line.section);
+	} else if (line.name && !place->bad_section) {
+		if (!place->section[0] && !strcasecmp(line.name, "include"))
+			include(place, line.value);
+		else
+			set_key(place, line.name, line.value);
+	}
+	line_release(&line);
+}
+
+static void read_text(struct place *place, const char *text)
+{
+	while (*text && !gave_up(place->load)) {
+		/* A lone CR ends a line too: in a comment it would hide the settings after it. */
+		size_t size = strcspn(text, "\r\n");
+
+		place->line++;
+		read_line(place, text, size);
+		text += size;
+		text += *text == '\r';
+		text += *text == '\n';
+	}
+}
+
+static bool check_include(const struct place *from, const struct source *source,
+			  struct error *error)
+{
+	for (const struct place *outer = from; outer->source; outer = outer->includer)
+		if (outer->source->status.st_dev == source->status.st_dev &&
+		    outer->source->status.st_ino == source->status.st_ino)
+			return fail(error, "include loop: %s is already being read", source->path);
+	if (from->load->files == POLICY_FILES_MAX)
+		return fail(error, "including %s passes the limit of %d files for a policy",
+			    source->path, POLICY_FILES_MAX);
+	return true;
+}
+
+static void read_file(struct place *from, const char *name)
+{
+	struct source source;
+	struct error error;
+
+	if (source_read(&source, name, from->name, &error) &&
+	    check_include(from, &source, &error)) {
+		struct place place = {
+			.load = from->load, .includer = from, .source = &source, .name = source.path
+		};
+
+		from->load->files++;
+		read_text(&place, source.text);
+	} else {
+		report(from, &error);
+	}
+	source_release(&source);
+}
+
+void policy_defaults(struct policy *policy)
+{
+	memset(policy, 0, sizeof(*policy));
+	policy->level = LEVEL_CONNECTION;
+	policy->timeout_ms = DEFAULT_TIMEOUT_MS;
+}
+
+bool policy_load(struct policy *policy, const char *name, struct policy_errors *errors)
+{
+	struct load load = { .policy = policy, .errors = errors };
+	unsigned before = errors->count;
+
+	read_file(&(struct place){ .load = &load }, name);
+	return errors->count == before;
+}
+
+bool policy_set(struct policy *policy, const char *setting, struct policy_errors *errors)
+{
+	AUTO_FREE char *label = text_format("--set %s", setting);
+	AUTO_FREE char *copy = must(strdup(setting));
+	char *value = copy, *name = strsep(&value, "="), *section = strsep(&name, ".");
+	struct load load = { .policy = policy, .errors = errors };
+	struct place place = { .load = &load, .name = label };
+	unsigned before = errors->count;
+
+	if (!name || !value) {
+		report(&place,
+		       &(struct error){ "expected SECTION.KEY=VALUE, as in monitor.level=base" });
+		return false;
+	}
+	enter_section(&place, section);
+	if (!place.bad_section)
+		set_key(&place, line_trim(name), line_trim(value));
+	return errors->count == before;
+}
+
+bool policy_from_text(struct policy *policy, const char *text, struct error *error)
+{
+	struct policy_errors errors = { 0 };
+	struct load load = { .policy = policy, .errors = &errors, .from_peer = true };
+
+	policy_defaults(policy);
+	if (strlen(text) > POLICY_SIZE_MAX)
+		return fail(error, "the leader's policy is larger than the limit of %lu MiB",
+			    POLICY_SIZE_MAX / MIB);
+	read_text(&(struct place){ .load = &load, .name = "the leader's policy" }, text);
+	return !errors.count || fail(error, "%s", errors.first.text);
+}

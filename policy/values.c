@@ -1,0 +1,115 @@
+#include "policy/values.h"
+
+#include <stdio.h>
+
+#include "policy/duration.h"
+#include "policy/names.h"
+#include "policy/nearest.h"
+#include "policy/paths.h"
+
+_Static_assert(sizeof(enum level) == sizeof(unsigned) && sizeof(enum log_data) == sizeof(unsigned),
+	       "choices are stored as unsigned");
+
+static bool find_word(const struct key *key, const char *text, unsigned *index, struct error *error)
+{
+	struct nearest nearest = { .typed = text };
+
+	for (*index = 0; key_word(key, *index); ++*index) {
+		if (!strcasecmp(text, key_word(key, *index)))
+			return true;
+		nearest_offer(&nearest, key_word(key, *index));
+	}
+	return nearest_fail(&nearest, key->kind == KEY_LEVEL ? "level" : "value", error);
+}
+
+static bool check_built(const struct key *key, const char *text, struct error *error)
+{
+	if (!key->unbuilt || !*text)
+		return true;
+	if (strcmp(key->unbuilt, ANY_VALUE) != 0 && strcasecmp(key->unbuilt, text) != 0)
+		return true;
+	return fail(error, "%s.%s = %.200s is not built yet; remove the setting", key->section,
+		    key->name, text);
+}
+
+static bool set_duration(u32 *ms, const char *text, struct error *error)
+{
+	if (!duration_parse(text, ms, error))
+		return false;
+	return *ms || fail(error, "the timeout cannot be zero; give one such as 10s");
+}
+
+static bool empty_list(void *field, const struct key *key)
+{
+	memset(field, 0, key->kind == KEY_PATHS ? sizeof(struct trees) : sizeof(bool[ROW_COUNT]));
+	return true;
+}
+
+bool value_set(struct policy *policy, const struct key *key, const char *text, struct error *error)
+{
+	unsigned word = 0;
+
+	if (key_word(key, 0) && !find_word(key, text, &word, error))
+		return false;
+	if (!check_built(key, text, error))
+		return false;
+	if (key->field == NO_FIELD)
+		return true;
+	void *field = (char *)policy + key->field;
+
+	if (key_is_list(key) && !*text)
+		return empty_list(field, key);
+	switch (key->kind) {
+	case KEY_SWITCH:
+		*(bool *)field = word;
+		break;
+	case KEY_CHOICE:
+	case KEY_LEVEL:
+		*(unsigned *)field = word;
+		break;
+	case KEY_DURATION:
+		return set_duration(field, text, error);
+	case KEY_LOCKSTEP:
+		return names_add_lockstep(field, text, error);
+	case KEY_DENY:
+		return names_add_denied(field, text, error);
+	case KEY_PATHS:
+		return paths_add(field, text, error);
+	}
+	return true;
+}
+
+void value_each(const struct policy *policy, const struct key *key,
+		void (*visit)(const struct key *key, const char *text, void *context),
+		void *context)
+{
+	char duration[16];
+
+	if (key->field == NO_FIELD)
+		return;
+	const void *field = (const char *)policy + key->field;
+
+	switch (key->kind) {
+	case KEY_SWITCH:
+		visit(key, key_word(key, *(const bool *)field), context);
+		break;
+	case KEY_CHOICE:
+	case KEY_LEVEL:
+		visit(key, key_word(key, *(const unsigned *)field), context);
+		break;
+	case KEY_DURATION:
+		snprintf(duration, sizeof(duration), "%ums", *(const u32 *)field);
+		visit(key, duration, context);
+		break;
+	case KEY_LOCKSTEP:
+	case KEY_DENY:
+		for (unsigned row = 0; row < ROW_COUNT; row++)
+			if (((const bool *)field)[row])
+				visit(key, rows[row].name, context);
+		break;
+	case KEY_PATHS:
+		for (const char *path = field; *path; path = paths_next(path))
+			visit(key, path, context);
+		break;
+	}
+}
