@@ -1,0 +1,11 @@
+/* The steps of dmvx-run. None leaves a trace in the process, which is to become the program. */
+#pragma once
+
+#include "monitor/monitor.h"
+
+/* Fills in the policy, and all of the launch but "program". Exits for --help and --version. */
+bool run_parse(int argc, char **argv, struct launch *launch, struct policy *policy,
+	       struct error *error);
+
+/* Finds the file that execvp() would run. Returns 0, STATUS_CANNOT_RUN or STATUS_NOT_FOUND. */
+int run_find(const char *name, char **path, struct error *error);
