@@ -1,0 +1,125 @@
+/*
+ * OpenSSL mixes the addresses of its generator and of the thread into its output. Before a
+ * libcrypto (1.1 or 3) is first used, it is given a generator that only calls getrandom().
+ *
+ * libcrypto may arrive by dlopen() at any time, and its inner calls cannot be intercepted. So the
+ * functions through which its use begins are wrapped, and each goes on to the real one.
+ */
+#include <dlfcn.h>
+#include <errno.h>
+
+#include "base/order.h"
+#include "shims/shim.h"
+#include "shims/symbols.h"
+
+#define LIBRARIES_MAX 8
+
+/* RAND_METHOD, whose layout is part of OpenSSL's ABI. */
+struct rand_method {
+	int (*seed)(const void *bytes, int size);
+	int (*bytes)(u8 *bytes, int size);
+	void (*cleanup)(void);
+	int (*add)(const void *bytes, int size, double entropy);
+	int (*pseudorand)(u8 *bytes, int size);
+	int (*status)(void);
+};
+
+typedef int set_method_fn(const struct rand_method *method);
+
+/* Stands for any function whose arguments and result travel in integer registers. */
+typedef long entry_fn(long, long, long, long, long, long);
+
+/* Seeds are dropped: the kernel needs none, and a program's may well hold addresses. */
+static int ignore_seed(const void *bytes, int size)
+{
+	(void)bytes, (void)size;
+	return 1;
+}
+
+static int ignore_addition(const void *bytes, int size, double entropy)
+{
+	(void)entropy;
+	return ignore_seed(bytes, size);
+}
+
+static int give_bytes(u8 *bytes, int size)
+{
+	return size >= 0 && entropy_fill(bytes, (size_t)size);
+}
+
+static int always_ready(void)
+{
+	return 1;
+}
+
+static const struct rand_method from_kernel = {
+	.seed = ignore_seed,
+	.bytes = give_bytes,
+	.add = ignore_addition,
+	.pseudorand = give_bytes,
+	.status = always_ready,
+};
+
+/* By path, as the loader holds it. */
+static const char *adopted[LIBRARIES_MAX];
+
+static bool is_adopted(const char *library)
+{
+	for (size_t i = 0; i < LIBRARIES_MAX; i++)
+		if (load_acquire(&adopted[i]) == library)
+			return true;
+	return false;
+}
+
+/* Only once, so that a generator which the program sets later stays. Racing threads do no harm. */
+static void adopt(const char *library)
+{
+	set_method_fn *set_method = symbols_in(library, "RAND_set_rand_method");
+
+	/* The handle is kept, so that the library, and its entry in the list, stay valid. */
+	if (!set_method || !dlopen(library, RTLD_LAZY | RTLD_NOLOAD) || !set_method(&from_kernel))
+		return;
+	for (size_t i = 0; i < LIBRARIES_MAX && !is_adopted(library); i++)
+		(void)shared_replace(&adopted[i], NULL, library);
+}
+
+static entry_fn *prepare(const void *caller, const char *name)
+{
+	int before = errno;
+	entry_fn *real = symbols_meant(caller, name);
+	const char *library = symbols_object(real);
+
+	/* A libcrypto built without -Bsymbolic calls itself through here, with its locks held. */
+	if (real && !is_adopted(library) && library != symbols_object(caller))
+		adopt(library);
+	errno = before;
+	return real;
+}
+
+/* With no libcrypto loaded, as after a probe by dlsym(), the call fails in OpenSSL's way. */
+#define ENTRY(name)                                                           \
+	EXPORTED long name(long a, long b, long c, long d, long e, long f)    \
+	{                                                                     \
+		entry_fn *real = prepare(__builtin_return_address(0), #name); \
+                                                                              \
+		return real ? real(a, b, c, d, e, f) : 0;                     \
+	}
+
+/* libssl calls this before anything else, so it covers all of TLS. */
+ENTRY(OPENSSL_init_crypto)
+
+/* Programs that use libcrypto alone need not initialise it. */
+ENTRY(RAND_bytes)
+ENTRY(RAND_bytes_ex)
+ENTRY(RAND_priv_bytes)
+ENTRY(RAND_priv_bytes_ex)
+ENTRY(RAND_status)
+ENTRY(BN_rand)
+ENTRY(BN_rand_range)
+ENTRY(EVP_PKEY_CTX_new)
+ENTRY(EVP_PKEY_CTX_new_id)
+ENTRY(EVP_PKEY_CTX_new_from_name)
+ENTRY(EVP_PKEY_CTX_new_from_pkey)
+ENTRY(EVP_DigestSignInit)
+ENTRY(EC_KEY_generate_key)
+ENTRY(RSA_generate_key_ex)

@@ -1,0 +1,15 @@
+/*
+ * Replacements for library code that mixes addresses into its randomness, and so would differ
+ * between variants. They draw on getrandom(), whose results are replicated. For shims/ only.
+ *
+ * Every variant loads this library. It has no constructor and links only libc, and no system call
+ * that it makes may depend on an address.
+ */
+#pragma once
+
+#include "base/types.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Fills the buffer, or fails with errno set. */
+bool entropy_fill(void *buffer, size_t size);
