@@ -33,6 +33,7 @@ foreach(file ${groups})
     string(REPLACE _ - test ${label}-${group}-${CMAKE_MATCH_2})
     add_test(NAME ${test}
       COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} ${group} ${function})
-    set_tests_properties(${test} PROPERTIES LABELS ${label} TIMEOUT ${timeout} SKIP_RETURN_CODE 77)
+    set_tests_properties(${test} PROPERTIES LABELS ${label} TIMEOUT ${timeout} SKIP_RETURN_CODE 77
+      ENVIRONMENT DMVX_CTEST=${CMAKE_CTEST_COMMAND})
   endforeach()
 endforeach()

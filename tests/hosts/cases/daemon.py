@@ -1,10 +1,10 @@
 """dmvxd serves many leaders, and its own life does not disturb theirs."""
 
-import os
 import signal
 
 from testbed.checks import call, expect_equal, until
 from testbed.follower import KEY
+from testbed.processes import kill
 
 from .common import expect_echo, finish_echo, start_echo
 
@@ -32,7 +32,7 @@ def test_sighup_rereads_the_key(bed):
     KEY.unlink()
     call(bed.build / "bin/dmvx", "keygen", KEY)
     bed.follower.write(KEY, KEY.read_bytes(), 0o600)
-    os.kill(bed.follower.daemon_pid, signal.SIGHUP)
+    kill(bed.follower.daemon_pid, signal.SIGHUP)
     until(lambda: bed.start(["true"]).wait() == 0, "the new key to be accepted")
     finish_echo(old)
 

@@ -1,19 +1,15 @@
 """When a part dies or falls silent, the run ends and leaves nothing behind."""
 
-import os
 import signal
 
 from testbed.checks import expect_equal, until
+from testbed.processes import kill
 from testbed.run import FOLLOWER_LOST
 
 from .common import finish_echo, start_echo
 
 SHORT_TIMEOUT = "--set", "failure.timeout=5s"
 CONTINUE = "--set", "failure.on-follower-loss=continue"
-
-
-def kill(pid):
-    os.kill(pid, signal.SIGKILL)
 
 
 def expect_loss(bed, run):

@@ -5,7 +5,6 @@ The leader's host is the sandbox that this process has entered. No host has a de
 
 import contextlib
 import os
-import signal
 import sys
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import Iterator, Sequence
 from .checks import Command, Failure, Skip, call, need, until
 from .follower import KEY, Follower
 from .host import Host, OtherHost
+from .processes import kill
 from .run import Run
 from .sandbox import WORK
 
@@ -120,7 +120,7 @@ class Bed:
     def close(self) -> None:
         for process in self.leader.processes():
             with contextlib.suppress(ProcessLookupError):
-                os.kill(process.pid, signal.SIGKILL)
+                kill(process.pid)
         for device in self.devices:
             call("ip", "link", "delete", device)
         for host in self.client, *self.followers:

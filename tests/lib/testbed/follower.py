@@ -1,6 +1,5 @@
 """A follower's host, and the dmvxd on it."""
 
-import os
 import signal
 import subprocess
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Sequence
 
 from .checks import PATIENCE, expect, until
 from .host import OtherHost
-from .processes import Process, child_of
+from .processes import Process, child_of, kill
 from .sandbox import PROGRAMS, SOURCE, WORK
 
 PORT = 7447
@@ -43,7 +42,7 @@ class Follower(OtherHost):
         self.daemon_pid = until(lambda: child_of(self.daemon.pid), "dmvxd").pid
 
     def stop_daemon(self) -> None:
-        os.kill(self.daemon_pid, signal.SIGTERM)
+        kill(self.daemon_pid, signal.SIGTERM)
         self.daemon.wait(PATIENCE)
         self.daemon_pid = 0
 

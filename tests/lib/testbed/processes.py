@@ -2,9 +2,12 @@
 
 import contextlib
 import os
+import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from .checks import expect
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,12 @@ class Process:
     def cpu_seconds(self) -> float:
         """User and system time of all its threads, from the clock of clock_getcpuclockid()."""
         return time.clock_gettime(~self.pid << 3 | 2)
+
+
+def kill(pid: int, number: int = signal.SIGKILL) -> None:
+    # To the kernel, 0 means the whole process group, which reaches outside the sandbox.
+    expect(pid > 0, "the process to signal does not exist")
+    os.kill(pid, number)
 
 
 def sockets_of(pid: int) -> list[str]:
