@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""check.py BUILD async|held: the demo's server serves a plain request, and is stopped at a leak."""
+"""check.py BUILD async|lockstep: the demo's server serves a request, and is stopped at a leak."""
 
 import socket
 import sys
@@ -21,7 +21,7 @@ def get(port, length):
             return b""
 
 
-def check(run, held):
+def check(run, lockstep):
     run.until(lambda: run.stdout().endswith("\n"), "the server's address")
     port = int(run.stdout().rpartition(":")[2])
     expect_equal(get(port, len(MOTTO)), MOTTO, "the plain reply")
@@ -29,19 +29,19 @@ def check(run, held):
 
     leak = get(port, len(MOTTO) + 8)[len(MOTTO):]
     run.finish(DIVERGED, ["divergence"])
-    expect(not (held and leak), "the pointer reached the client")
+    expect(not (lockstep and leak), "the pointer reached the client")
     expect_equal(run.events("divergence")[0]["kind"], "data", "the kind of divergence")
     expect_equal(len(run.stderr().splitlines()), 1, "lines on standard error")
     for part in "sendto", "motto-server":
         expect_in(part, run.show(), "the report")
 
 
-def main(build, output):
+def main(build, lockstep):
     with tempfile.TemporaryDirectory() as folder:
         run = Run(build, Path(folder), [build / "tests/demo/motto-server"],
-                  ["--set", f"monitor.output={output}"])
+                  ["--set", "calls.lockstep=sendto"] if lockstep else [])
         try:
-            check(run, output == "held")
+            check(run, lockstep)
         except Exception:
             print(run.report())
             raise
@@ -50,4 +50,4 @@ def main(build, output):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    main(Path(sys.argv[1]), sys.argv[2] == "lockstep")
