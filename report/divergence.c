@@ -1,5 +1,6 @@
 #include "report/divergence.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/random.h>
 
@@ -106,11 +107,17 @@ static char *difference(const struct evidence *evidence)
 	}
 }
 
-static bool starts_with_scalar(const struct row *row)
+/* History holds at most a call's first argument, and that only if it is a plain number. */
+static json_t *past_call_text(const struct row *row, s64 first)
 {
 	u8 kind = row->args[0].kind;
+	const char *rest = row->args[1].kind == ARG_NONE ? "" : ", ...";
 
-	return kind != ARG_NONE && kind < ARG_ADDRESS;
+	if (kind == ARG_NONE || kind >= ARG_ADDRESS)
+		return json_sprintf("%s(%s)", row->name, kind == ARG_NONE && !*rest ? "" : "...");
+	if (kind == ARG_FD && first == AT_FDCWD)
+		return json_sprintf("%s(AT_FDCWD%s)", row->name, rest);
+	return json_sprintf("%s(%" PRId64 "%s)", row->name, first, rest);
 }
 
 static json_t *history_of(const Dmvx__Divergence *divergence)
@@ -123,11 +130,9 @@ static json_t *history_of(const Dmvx__Divergence *divergence)
 
 		if (past->row >= ROW_COUNT)
 			continue;
-		const struct row *row = &rows[past->row];
-		json_t *first = starts_with_scalar(row) ? json_integer(past->first_argument) : NULL;
+		json_t *call = past_call_text(&rows[past->row], past->first_argument);
 
-		json_array_append_new(history, json_pack("{ss so* sI}", "call_name", row->name,
-							 "first_argument", first, "result",
+		json_array_append_new(history, json_pack("{so sI}", "call", call, "result",
 							 (json_int_t)past->result));
 	}
 	return history;

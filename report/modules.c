@@ -51,13 +51,16 @@ static void report_files(Dwfl *modules, FILE *maps)
 	struct mapping file = { 0 }, next;
 	AUTO_FREE char *line = NULL;
 	size_t room = 0;
+	u64 reached = 0; /* The offset in its file at which the last mapping ended. */
 
 	while (getline(&line, &room, maps) > 0) {
 		if (!parse_mapping(line, &next))
 			continue;
 		/* Some linkers start several segments in a file's first page. */
-		bool goes_on = next.offset || next.start == file.end;
+		bool goes_on =
+			next.offset || (next.start == file.end && reached <= (u64)getpagesize());
 
+		reached = next.offset + (next.end - next.start);
 		if (file.path && goes_on && strcmp(file.path, next.path) == 0) {
 			file.end = next.end;
 			file.executable |= next.executable;
