@@ -26,7 +26,7 @@
 #define STRINGS			PLAIN(STRINGS)
 #define BYTES_IN(length)	COUNTED(BYTES_IN, length)
 #define FIXED_IN(bytes)		SIZED(BYTES_IN, bytes)
-#define MSGBUF_IN(length)	{ .kind = ARG_BYTES_IN, .ref = (length), .size = sizeof(long) }
+#define MSGBUF_IN(length)	{ .kind = ARG_BYTES_IN, .ref = (length), .size = 8 }
 #define SOCKADDR(length)	COUNTED(SOCKADDR, length)
 #define SIGMASK			SIZED(SIGMASK, 8)
 #define SIGMASK_BOX		SIZED(SIGMASK_BOX, 8)
@@ -40,7 +40,7 @@
 
 #define UNITS_OUT(room, bytes)	{ .kind = ARG_BYTES_OUT, .ref = (room), .unit = (bytes) }
 #define BYTES_OUT(room)		UNITS_OUT(room, 1)
-#define MSGBUF_OUT(room)	{ .kind = ARG_BYTES_OUT, .ref = (room), .unit = 1, .size = sizeof(long) }
+#define MSGBUF_OUT(room)	{ .kind = ARG_BYTES_OUT, .ref = (room), .unit = 1, .size = 8 }
 #define BLOCK_OUT(length)	COUNTED(BLOCK_OUT, length)
 #define FIXED_OUT(bytes)	SIZED(BLOCK_OUT, bytes)
 #define SIZED_OUT(length)	COUNTED(SIZED_OUT, length)
