@@ -57,6 +57,11 @@ const struct key keys[] = {
 };
 /* clang-format on */
 
+bool key_starts_section(const struct key *key)
+{
+	return key == keys || strcmp(key->section, key[-1].section) != 0;
+}
+
 bool keys_check_section(const char *section, struct error *error)
 {
 	struct nearest nearest = { .typed = section };
@@ -64,7 +69,8 @@ bool keys_check_section(const char *section, struct error *error)
 	for (const struct key *key = keys; key->name; key++) {
 		if (!strcasecmp(section, key->section))
 			return true;
-		nearest_offer(&nearest, key->section);
+		if (key_starts_section(key))
+			nearest_offer(&nearest, key->section);
 	}
 	return nearest_fail(&nearest, "section", error);
 }

@@ -34,6 +34,8 @@ extern const struct key keys[];
 bool keys_check_section(const char *section, struct error *error);
 const struct key *keys_find(const char *section, const char *name, struct error *error);
 
+bool key_starts_section(const struct key *key);
+
 static inline bool key_is_list(const struct key *key)
 {
 	return key->kind >= KEY_LOCKSTEP;

@@ -1,6 +1,5 @@
 /* Writes a policy as text. policy/load.c reads it back. */
 #include <stdio.h>
-#include <string.h>
 
 #include "policy/values.h"
 
@@ -17,7 +16,7 @@ char *policy_to_text(const struct policy *policy)
 	FILE *out = must(open_memstream(&text, &size));
 
 	for (const struct key *key = keys; key->name; key++) {
-		if (key == keys || strcmp(key->section, key[-1].section) != 0)
+		if (key_starts_section(key))
 			fprintf(out, "[%s]\n", key->section);
 		value_each(policy, key, write_setting, out);
 	}

@@ -1,0 +1,10 @@
+# dmvx-run with the monitor replaced by one that prints what it was asked to do.
+file(GLOB run CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cli/run*.c)
+add_executable(cli-dry-run print-launch.c ${PROJECT_SOURCE_DIR}/cli/dmvx-run.c ${run})
+target_link_libraries(cli-dry-run dmvx_policy)
+set_target_properties(cli-dry-run PROPERTIES
+  OUTPUT_NAME dmvx-run RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/dry)
+
+add_test(NAME cli-run COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:cli-dry-run>)
+add_test(NAME cli-policy COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/policy ${DMVX_BIN}/dmvx)
+set_tests_properties(cli-run cli-policy PROPERTIES LABELS cli TIMEOUT 60)
