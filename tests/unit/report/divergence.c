@@ -80,6 +80,7 @@ static void the_offset_is_given_only_when_it_is_known(void **state)
 	make_report(LOG_DATA_EXCERPT);
 	assert_null(at("offset"));
 	give_output(&leader, "ab", 2, 5000);
+	follower.data_size = 5000;
 	make_report(LOG_DATA_EXCERPT);
 	assert_null(at("offset"));
 }
