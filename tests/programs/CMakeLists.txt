@@ -1,0 +1,75 @@
+# Each folder is a subject: one program, whose cases become the tests SUBJECT.CASE.
+# arch/ISA/SUBJECT.c adds the cases that need assembly.
+
+add_compile_options(-U_FORTIFY_SOURCE)
+add_custom_target(test-programs)
+add_library(case_support OBJECT main.c support.c)
+target_link_libraries(case_support PUBLIC pthread)
+
+# The settings under which cases run again, as SUBJECT.CASE.RERUN with the label RERUN.
+set(rerun_level-none "--set monitor.level=none")
+set(rerun_two-followers "--follower local --follower local")
+
+function(add_case_test name labels options subject)
+  add_test(NAME ${name}
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run-case $<TARGET_FILE:cases_${subject}> ${ARGN})
+  set(environment DMVX_BIN=set:${DMVX_BIN} "DMVX_TEST_OPTIONS=string_append: ${options}")
+  set_tests_properties(${name} PROPERTIES LABELS "programs;${labels}" TIMEOUT 120
+    SKIP_RETURN_CODE 77 ENVIRONMENT_MODIFICATION "${environment}")
+endfunction()
+
+# add_case(NAME SUBJECT RERUNS CASE [ODD]), where RERUNS is as for add_subject().
+function(add_case name subject reruns)
+  add_case_test(${name} ${subject} "" ${subject} ${ARGN})
+  while(reruns)
+    list(POP_FRONT reruns rerun pattern)
+    # Relaxed checking applies to the in-process monitor alone.
+    if(name MATCHES "${pattern}" AND NOT name MATCHES "relaxed")
+      add_case_test(${name}.${rerun} "${subject};${rerun}" "${rerun_${rerun}}" ${subject} ${ARGN})
+    endif()
+  endwhile()
+endfunction()
+
+# add_subject(SUBJECT [SOURCES file...] [ONLY regex] [LINK option...] [RERUN rerun regex ...])
+function(add_subject subject)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" ONLY "SOURCES;LINK;RERUN")
+  file(GLOB sources CONFIGURE_DEPENDS ${subject}/*.c arch/${DMVX_ARCH}/${subject}.c ${arg_SOURCES})
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(cases_${subject} ${sources})
+  target_link_libraries(cases_${subject} PRIVATE case_support)
+  set_target_properties(cases_${subject} PROPERTIES OUTPUT_NAME ${subject})
+  if(arg_LINK)
+    set_target_properties(cases_${subject} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    target_link_options(cases_${subject} PRIVATE ${arg_LINK})
+  endif()
+  add_dependencies(test-programs cases_${subject})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+
+  foreach(source ${sources})
+    file(STRINGS ${source} lines REGEX "^(ODD_)?CASE\\(")
+    foreach(line ${lines})
+      string(REGEX REPLACE "^[A-Z_]+\\(([a-z0-9_]+).*" "\\1" case "${line}")
+      if(arg_ONLY AND NOT case MATCHES "${arg_ONLY}")
+        continue()
+      elseif(line MATCHES "^ODD_")
+        foreach(odd leader follower twin)
+          add_case(${subject}.${case}.${odd} ${subject} "${arg_RERUN}" ${case} ${odd})
+        endforeach()
+      else()
+        add_case(${subject}.${case} ${subject} "${arg_RERUN}" ${case})
+      endif()
+    endforeach()
+  endforeach()
+endfunction()
+
+add_subject(divergence RERUN level-none . two-followers "\\.(path|write_100k|in_child)\\.")
+add_subject(guards)
+add_subject(calls RERUN level-none . two-followers "large_file|tcp$|epoll_pointers|map_shared$")
+add_subject(processes RERUN two-followers "\\.(fork|exec_script|kill_spinning)$")
+add_subject(signals RERUN level-none "restart|interrupt" two-followers "\\.(restart|siginfo)$")
+add_subject(threads RERUN level-none "mutex|cancel" two-followers "\\.(mutex|data_race)$")
+add_subject(sites)
+add_subject(static SOURCES threads/*.c LINK -static ONLY "^(mutex|condition|cancel_read|data_race)$")
+add_subject(nonpie LINK -no-pie)

@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# Runs one command natively and under dmvx-run, and compares the two. Source it.
+#
+#   DMVX_BIN            the folder that holds dmvx-run and dmvx
+#   DMVX_TEST_OPTIONS   words to append to dmvx-run's options
+#   DMVX_TEST_NATIVE    if set, stop after the native run, to check a test itself
+#   DMVX_TEST_KEEP      if set, keep the temporary directory and print its name
+#   DMVX_TEST_SECONDS   how long each run may take; default 100
+
+scratch=$(realpath "$(mktemp -d "${TMPDIR:-/tmp}/dmvx-test.XXXXXX")")
+work=$scratch/work
+log=$scratch/log.jsonl
+stats=$scratch/stats.json
+
+clean_up() {
+	if [[ -n ${DMVX_TEST_KEEP:-} ]]; then
+		echo "kept $scratch"
+	else
+		rm -rf "$scratch"
+	fi
+}
+trap clean_up EXIT
+ulimit -c 0
+
+skip() {
+	echo "skipped: $*"
+	exit 77
+}
+
+fail() {
+	local file
+	echo "FAILED: $*"
+	for file in "$scratch"/*.err "$log"; do
+		if [[ -s $file ]]; then
+			echo "--- ${file##*/}"
+			cat "$file"
+		fi
+	done
+	if grep -qs '"divergence"' "$log"; then
+		echo "--- dmvx log show"
+		"$DMVX_BIN/dmvx" log show "$log" || true
+	fi
+	exit 1
+}
+
+# run_as NAME COMMAND...: runs the command in a directory filled by the caller's prepare(). Leaves
+# that directory as NAME, beside NAME.out and NAME.err, and sets $status. Every run has the same
+# working directory and environment, so that their output can be compared.
+run_as() {
+	local name=$1
+	shift
+	mkdir "$work"
+	(cd "$work" && prepare)
+	status=0
+	env -C "$work" -u _ PWD="$work" timeout --signal=KILL "${DMVX_TEST_SECONDS:-100}" "$@" \
+		</dev/null >"$scratch/$name.out" 2>"$scratch/$name.err" || status=$?
+	mv "$work" "$scratch/$name"
+}
+
+# run_monitored OPTIONS COMMAND...: OPTIONS is one string, in which @ is the working directory.
+run_monitored() {
+	local own extra
+	[[ -z ${DMVX_TEST_NATIVE:-} ]] || exit 0
+	read -ra own <<<"$1"
+	read -ra extra <<<"${DMVX_TEST_OPTIONS:-}"
+	shift
+	run_as monitored "$(realpath "${DMVX_BIN:?}")/dmvx-run" --log "$log" --stats "$stats" \
+		"${own[@]//@/$work}" "${extra[@]}" -- "$@"
+}
+
+expect_status() {
+	((status == $1)) || fail "the $2 run ended with status $status, not $1"
+}
+
+# expect_log DESCRIPTION FILTER [JQ-OPTION]...: the filter must be true of the list of events.
+expect_log() {
+	jq --exit-status --slurp "${@:3}" "$2" "$log" >/dev/null || fail "the log should hold $1"
+}
+
+expect_no_alarm() {
+	expect_log "a start and no alarm" \
+		'any(.event == "start") and all(.event != "divergence" and .event != "follower-lost")'
+}
+
+expect_native_output() {
+	local stream
+	for stream in out err; do
+		diff "$scratch/native.$stream" "$scratch/monitored.$stream" >"$scratch/diff" ||
+			fail "std$stream differs from the native run's: $(head -n 20 "$scratch/diff")"
+	done
+}
