@@ -2,8 +2,9 @@
  * OpenSSL mixes the addresses of its generator and of the thread into its output. Before a
  * libcrypto (1.1 or 3) is first used, it is given a generator that only calls getrandom().
  *
- * libcrypto may arrive by dlopen() at any time, and its inner calls cannot be intercepted. So the
- * functions through which its use begins are wrapped, and each goes on to the real one.
+ * libcrypto may arrive by dlopen() at any time. So the functions through which its use begins are
+ * wrapped, and each goes on to the real one. Its calls to itself come here too, unless it was
+ * linked with -Bsymbolic; only then does a program need to call one of these functions itself.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -28,6 +29,17 @@ typedef int set_method_fn(const struct rand_method *method);
 
 /* Stands for any function whose arguments and result travel in integer registers. */
 typedef long entry_fn(long, long, long, long, long, long);
+
+struct entry {
+	const char *name;
+	bool called_under_lock; /* By libcrypto itself, so that setting a generator would hang. */
+
+	/* A shortcut for libcrypto's calls to itself, which come with every digest and TLS record.
+	 */
+	bool claimed;
+	struct segment code;
+	entry_fn *real;
+};
 
 /* Seeds are dropped: the kernel needs none, and a program's may well hold addresses. */
 static int ignore_seed(const void *bytes, int size)
@@ -71,42 +83,65 @@ static bool is_adopted(const char *library)
 	return false;
 }
 
+/* Keeps the library loaded for good, so that what is remembered about it stays true. */
+static bool pin(const char *library)
+{
+	return dlopen(library, RTLD_LAZY | RTLD_NOLOAD) != NULL;
+}
+
 /* Only once, so that a generator which the program sets later stays. Racing threads do no harm. */
 static void adopt(const char *library)
 {
+	if (is_adopted(library))
+		return;
 	set_method_fn *set_method = symbols_in(library, "RAND_set_rand_method");
 
-	/* The handle is kept, so that the library, and its entry in the list, stay valid. */
-	if (!set_method || !dlopen(library, RTLD_LAZY | RTLD_NOLOAD) || !set_method(&from_kernel))
+	if (!set_method || !pin(library) || !set_method(&from_kernel))
 		return;
 	for (size_t i = 0; i < LIBRARIES_MAX && !is_adopted(library); i++)
 		(void)shared_replace(&adopted[i], NULL, library);
 }
 
-static entry_fn *prepare(const void *caller, const char *name)
+static entry_fn *look_up(struct entry *entry, const void *caller)
 {
-	int before = errno;
-	entry_fn *real = symbols_meant(caller, name);
-	const char *library = symbols_object(real);
+	entry_fn *real = symbols_meant(caller, entry->name);
+	struct segment code = symbols_segment(real);
+	bool inner = segment_holds(&code, caller);
 
-	/* A libcrypto built without -Bsymbolic calls itself through here, with its locks held. */
-	if (real && !is_adopted(library) && library != symbols_object(caller))
-		adopt(library);
+	if (real && !(inner && entry->called_under_lock))
+		adopt(code.object);
+	if (inner && !shared_swap(&entry->claimed, true) && pin(code.object)) {
+		entry->code = code;
+		store_release(&entry->real, real);
+	}
+	return real;
+}
+
+static entry_fn *prepare(struct entry *entry, const void *caller)
+{
+	entry_fn *real = load_acquire(&entry->real);
+	int before = errno;
+
+	if (real && segment_holds(&entry->code, caller))
+		return real;
+	real = look_up(entry, caller);
 	errno = before;
 	return real;
 }
 
 /* With no libcrypto loaded, as after a probe by dlsym(), the call fails in OpenSSL's way. */
-#define ENTRY(name)                                                           \
-	EXPORTED long name(long a, long b, long c, long d, long e, long f)    \
-	{                                                                     \
-		entry_fn *real = prepare(__builtin_return_address(0), #name); \
-                                                                              \
-		return real ? real(a, b, c, d, e, f) : 0;                     \
+#define WRAP(function, locked)                                                                  \
+	EXPORTED long function(long a, long b, long c, long d, long e, long f)                  \
+	{                                                                                       \
+		static struct entry entry = { .name = #function, .called_under_lock = locked }; \
+		entry_fn *real = prepare(&entry, __builtin_return_address(0));                  \
+                                                                                                \
+		return real ? real(a, b, c, d, e, f) : 0;                                       \
 	}
+#define ENTRY(function) WRAP(function, false)
 
 /* libssl calls this before anything else, so it covers all of TLS. */
-ENTRY(OPENSSL_init_crypto)
+WRAP(OPENSSL_init_crypto, true)
 
 /* Programs that use libcrypto alone need not initialise it. */
 ENTRY(RAND_bytes)

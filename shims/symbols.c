@@ -5,11 +5,9 @@
 #include <link.h>
 #include <stdio.h>
 
-#include "base/types.h"
-
 struct by_address {
-	uintptr_t address;
-	const char *object;
+	const void *address;
+	struct segment found;
 };
 
 struct by_position {
@@ -22,11 +20,17 @@ static int match_address(struct dl_phdr_info *info, size_t size, void *context)
 	struct by_address *search = context;
 
 	(void)size;
-	for (const ElfW(Phdr) *at = info->dlpi_phdr; at < info->dlpi_phdr + info->dlpi_phnum; at++)
-		if (at->p_type == PT_LOAD &&
-		    search->address - (info->dlpi_addr + at->p_vaddr) < at->p_memsz)
-			search->object = info->dlpi_name;
-	return search->object != NULL;
+	for (const ElfW(Phdr) *at = info->dlpi_phdr; at < info->dlpi_phdr + info->dlpi_phnum;
+	     at++) {
+		struct segment segment = { info->dlpi_name, info->dlpi_addr + at->p_vaddr,
+					   at->p_memsz };
+
+		if (at->p_type == PT_LOAD && segment_holds(&segment, search->address)) {
+			search->found = segment;
+			return true;
+		}
+	}
+	return false;
 }
 
 static int match_position(struct dl_phdr_info *info, size_t size, void *context)
@@ -41,12 +45,12 @@ static int match_position(struct dl_phdr_info *info, size_t size, void *context)
 }
 
 /* dladdr() would also search all of the object's symbols, at every call. */
-const char *symbols_object(const void *address)
+struct segment symbols_segment(const void *address)
 {
-	struct by_address search = { .address = (uintptr_t)address };
+	struct by_address search = { .address = address };
 
 	dl_iterate_phdr(match_address, &search);
-	return search.object;
+	return search.found;
 }
 
 void *symbols_in(const char *object, const char *name)
@@ -60,7 +64,7 @@ void *symbols_in(const char *object, const char *name)
 	void *function = dlsym(handle, name);
 
 	dlclose(handle);
-	return symbols_object(function) == symbols_object(&here) ? NULL : function;
+	return symbols_segment(function).object == symbols_segment(&here).object ? NULL : function;
 }
 
 /* dlopen() inside dl_iterate_phdr() would take the loader's locks in the wrong order. */
@@ -80,11 +84,11 @@ static void *in_any_object(const char *name)
 
 /*
  * The caller's dependencies come first, because two versions of a library may be loaded. Nothing
- * is cached: after a dlclose() an address could stand for other code in one variant only.
+ * is cached here: after a dlclose() an address could stand for other code in one variant only.
  */
 void *symbols_meant(const void *caller, const char *name)
 {
-	void *function = symbols_in(symbols_object(caller), name);
+	void *function = symbols_in(symbols_segment(caller).object, name);
 
 	if (!function)
 		function = dlsym(RTLD_NEXT, name);

@@ -13,7 +13,7 @@ int RAND_set_rand_method(const void *method)
 	return 1;
 }
 
-int RAND_status(void)
+int OPENSSL_init_crypto(void)
 {
 	return 1;
 }
@@ -21,11 +21,16 @@ int RAND_status(void)
 __attribute__((constructor)) static void start(void)
 {
 	locked = true;
-	locked = !RAND_status();
+	locked = !OPENSSL_init_crypto();
 }
 
 int RAND_bytes(unsigned char *bytes, int size)
 {
 	memset(bytes, 0x22, size);
 	return adopted;
+}
+
+int by_inner_calls(unsigned char *bytes, int size)
+{
+	return RAND_bytes(bytes, size / 2) && RAND_bytes(bytes + size / 2, size / 2);
 }
