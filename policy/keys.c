@@ -44,7 +44,7 @@ const struct key keys[] = {
 	  .unbuilt = "typed",
 	},
 	{ "diversity", "builds", KEY_SWITCH, AT(any_builds), { "same", "any" },
-	  .risk = "hosts whose packages differ can raise a false alarm instead of failing to start" },
+	  .risk = "hosts whose packages differ get a false alarm, not a refusal to start" },
 
 	{ "failure", "on-divergence", KEY_SWITCH, AT(detach_on_divergence), { "stop", "detach" },
 	  .risk = "an attack is logged but not stopped" },

@@ -57,6 +57,8 @@ static bool check_encoding(const struct place *place, const char *text, struct e
 {
 	if (place->load->from_peer)
 		return true;
+	if (strstr(text, "\u00a0"))
+		return fail(error, "\"%.200s\" holds a no-break space; type a plain one", text);
 	AUTO_FREE char *shown = escape(text, strlen(text));
 
 	return !strcmp(shown, text) || fail(error, "\"%.200s\" is not printable UTF-8", text);
@@ -88,7 +90,7 @@ static void set_key(struct place *place, const char *name, char *value)
 	struct error error;
 	const struct key *key = keys_find(place->section, name, &error);
 
-	if (!key)
+	if (!check_encoding(place, name, &error) || !key)
 		report(place, &error);
 	else if (!key_is_list(key) || !*value)
 		set_value(place, key, value);
@@ -99,11 +101,18 @@ static void set_key(struct place *place, const char *name, char *value)
 
 static void include(struct place *place, char *list)
 {
-	if (place->load->from_peer)
+	struct error error;
+
+	if (place->load->from_peer) {
 		report(place, &(struct error){ "\"include\" is not allowed in a peer's policy" });
-	else
-		for (char *name; (name = next_item(&list));)
+		return;
+	}
+	for (char *name; (name = next_item(&list));) {
+		if (check_encoding(place, name, &error))
 			read_file(place, name);
+		else
+			report(place, &error);
+	}
 }
 
 static void enter_section(struct place *place, char *section)
@@ -224,8 +233,8 @@ bool policy_from_text(struct policy *policy, const char *text, struct error *err
 
 	policy_defaults(policy);
 	if (strlen(text) > POLICY_SIZE_MAX)
-		return fail(error, "the leader's policy is larger than the limit of %lu MiB",
-			    POLICY_SIZE_MAX / MIB);
+		return fail(error, "the leader's policy is larger than the limit of %d MiB",
+			    POLICY_SIZE_MIB);
 	read_text(&(struct place){ .load = &load, .name = "the leader's policy" }, text);
 	return !errors.count || fail(error, "%s", errors.first.text);
 }

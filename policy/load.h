@@ -3,7 +3,8 @@
 
 #include "policy/policy.h"
 
-#define POLICY_SIZE_MAX MIB
+#define POLICY_SIZE_MIB 1
+#define POLICY_SIZE_MAX (POLICY_SIZE_MIB * MIB)
 #define POLICY_LINE_MAX (64 * KIB)
 #define POLICY_FILES_MAX 32
 

@@ -55,8 +55,8 @@ static bool check_text(const struct source *source, size_t size, struct error *e
 	unsigned line = 1;
 
 	if (size > POLICY_SIZE_MAX)
-		return fail(error, "%s: larger than the limit of %lu MiB for a policy",
-			    source->path, POLICY_SIZE_MAX / MIB);
+		return fail(error, "%s: larger than the limit of %d MiB for a policy", source->path,
+			    POLICY_SIZE_MIB);
 	if (!strncmp(text, "\xff\xfe", 2) || !strncmp(text, "\xfe\xff", 2))
 		return fail(error, "%s:1: the file is UTF-16; save it as UTF-8", source->path);
 	if (!nul)

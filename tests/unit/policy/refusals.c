@@ -24,6 +24,9 @@ static void bad_lines_are_refused(void **state)
 		{ "[]", "p:1: the section has no name" },
 		{ "[monitor] level = none", "p:1: text follows the section's name" },
 		{ "[files]\nlocal = /caf\xe9", "is not printable UTF-8" },
+		{ "[files]\nlocal = /a\u00a0", "no-break space" },
+		{ "[files]\nlocal\u00a0= /a", "no-break space" },
+		{ "include =\u00a0nginx", "no-break space" },
 	};
 
 	(void)state;
