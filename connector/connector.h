@@ -63,7 +63,7 @@ void connector_stop(struct connector *connector);
 /*
  * What the connector counts on, and what it leaves behind:
  * - A stream's number is never used twice in a run.
- * - kept_head is stored before head, and kept_tail before tail.
+ * - kept_head is stored before the head that covers its record.
  * - connector_start() forgets the links in the caller.
  * - There are no events about a peer after connector_drop(), and none after connector_stop().
  * - After connector_stop() the handle still gives the counters, and every other call does nothing.

@@ -71,7 +71,7 @@ static void receiver_poll(struct stream *stream)
 {
 	stream->quiet = collect(stream) ? 0 : (unsigned)smaller(stream->quiet + 1, QUIET_MAX);
 	acknowledge(stream);
-	if (stream_moves(stream) && stream->tail.ring < stream->head.ring)
+	if (stream_moves(stream) && !positions_equal(stream->tail, stream->head))
 		stream_poll_every(stream, 1U << stream->quiet);
 }
 
