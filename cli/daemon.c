@@ -176,7 +176,7 @@ static void warn_of_unreadable_keys(void)
 {
 	for (unsigned i = 0; i < options->key_count; i++)
 		if (access(options->key_files[i], R_OK))
-			complain("SIGHUP will fail until %s can read %s; try chgrp and chmod g+r",
+			complain("user \"%s\" cannot reread %s on SIGHUP; give its group access",
 				 options->user, options->key_files[i]);
 }
 
