@@ -83,6 +83,14 @@ char *make_pattern(size_t size)
 	return bytes;
 }
 
+void fill_with_residue(void *object, size_t size)
+{
+	uintptr_t address = (uintptr_t)&fill_with_residue;
+
+	for (size_t i = 0; i < size; i++)
+		((unsigned char *)object)[i] = (unsigned char)(address >> 40 ^ address >> 12) + i;
+}
+
 char *find_mapping(const char *text)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");

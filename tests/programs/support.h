@@ -37,6 +37,9 @@ void *map(size_t size, int flags, int fd);
 /* Bytes that are the same in every run and do not repeat from page to page. */
 char *make_pattern(size_t size);
 
+/* Bytes that differ between variants, like those left on a stack. */
+void fill_with_residue(void *object, size_t size);
+
 /* The start of the first mapping whose line in /proc/self/maps holds the text, or NULL. */
 char *find_mapping(const char *text);
 
