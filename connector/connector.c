@@ -237,3 +237,10 @@ void connector_stop(struct connector *connector)
 		waitpid(connector->pid, NULL, 0);
 	hang_up(connector);
 }
+
+void connector_free(struct connector *connector)
+{
+	connector_stop(connector);
+	munmap(connector->counters, sizeof(*connector->counters));
+	free(connector);
+}

@@ -60,6 +60,9 @@ struct connector_counters connector_counters(const struct connector *connector);
 /* Lets the connector send what is queued, and waits briefly for it to end. */
 void connector_stop(struct connector *connector);
 
+/* Stops it, and frees the handle. Not from within an event. */
+void connector_free(struct connector *connector);
+
 /*
  * What the connector counts on, and what it leaves behind:
  * - A stream's number is never used twice in a run.

@@ -149,7 +149,7 @@ static bool isolate(const struct process_setup *setup)
 		signal(ignored[i], SIG_IGN);
 	prctl(PR_SET_NAME, "dmvx-connector");
 	return !prctl(PR_SET_DUMPABLE, 0) && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-	       close_the_rest(setup);
+	       !chdir("/") && close_the_rest(setup);
 }
 
 static void run(const struct process_setup *setup)

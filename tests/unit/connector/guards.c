@@ -125,6 +125,7 @@ static void a_leader_refuses_bad_frames(void **state)
 static void a_follower_refuses_bad_frames(void **state)
 {
 	static const struct bad_frame frames[] = {
+		{ FRAME_DATA, 1, 16, { RING_SIZE - 10, 20 }, MALFORMED },
 		{ FRAME_DATA, 1, 15, { RING_SIZE - 11, 20 }, MALFORMED },
 		{ FRAME_DATA, 1, 17, { RING_SIZE - 8, 20 }, MALFORMED },
 		{ FRAME_DATA, 1, 17, { RING_SIZE - 9, 19 }, MALFORMED },

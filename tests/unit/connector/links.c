@@ -112,7 +112,8 @@ static void expect_echo(const char *key_file)
 	say(rig.leader, 0, 3, 3 * MIB);
 	UNTIL(rig.by_leader.messages > before);
 	assert_int_equal(rig.by_leader.size, 3 * MIB);
-	connector_stop(rig.leader);
+	connector_free(rig.leader);
+	rig.leader = NULL;
 }
 
 static void each_key_is_admitted_and_no_other(void **state)

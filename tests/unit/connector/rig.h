@@ -165,10 +165,10 @@ static inline int rig_teardown(void **state)
 	if (rig.bare)
 		link_free(rig.bare);
 	if (rig.leader)
-		connector_stop(rig.leader);
+		connector_free(rig.leader);
 	for (unsigned i = 0; i < FOLLOWERS_MAX; i++)
 		if (rig.followers[i])
-			connector_stop(rig.followers[i]);
+			connector_free(rig.followers[i]);
 	ev_loop_destroy(rig.loop);
 	(void)state;
 	return 0;
