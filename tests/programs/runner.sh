@@ -85,7 +85,7 @@ expect_no_alarm() {
 expect_native_output() {
 	local stream
 	for stream in out err; do
-		diff "$scratch/native.$stream" "$scratch/monitored.$stream" >"$scratch/diff" ||
+		diff --text "$scratch/native.$stream" "$scratch/monitored.$stream" >"$scratch/diff" ||
 			fail "std$stream differs from the native run's: $(head -n 20 "$scratch/diff")"
 	done
 }

@@ -69,7 +69,8 @@ CASE(close_range)
 	FAILS(fcntl(61, F_GETFD), EBADF);
 	CHECK(fcntl(60, F_GETFD) == 0 && fcntl(63, F_GETFD) == FD_CLOEXEC);
 	OK(close_range(61, ~0U, 0));
-	CHECK(fcntl(fd, F_DUPFD, 62) == 62 && fcntl(fd, F_DUPFD, 62) == 63);
+	for (int copy = 62; copy < 64; copy++)
+		CHECK(fcntl(fd, F_DUPFD, 62) == copy);
 	expect_text(60, "text");
 }
 
