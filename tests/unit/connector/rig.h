@@ -117,6 +117,10 @@ static inline struct connector *rig_connector(bool follower, struct link *links[
 					      u32 timeout_ms)
 {
 	struct error error;
+
+	/* With cmocka's handler, a connector that crashed would go on to run the other tests. */
+	signal(SIGSEGV, SIG_DFL);
+
 	struct connector *connector =
 		connector_start(rig.loop, follower, links, count, timeout_ms,
 				follower ? &by_follower_events : &by_leader_events, &error);
