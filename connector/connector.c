@@ -207,6 +207,11 @@ void connector_drop(struct connector *connector, unsigned peer)
 	tell(connector, FRAME_LOST, peer, "was dropped");
 }
 
+bool connector_lives(const struct connector *connector)
+{
+	return connector->running;
+}
+
 struct connector_counters connector_counters(const struct connector *connector)
 {
 	return *connector->counters;

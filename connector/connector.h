@@ -55,6 +55,9 @@ void connector_send(struct connector *connector, unsigned peer, const Dmvx__Cont
 /* Leader: ends that link. Streams go on at the pace of the followers that are left, if any. */
 void connector_drop(struct connector *connector, unsigned peer);
 
+/* False once it has died or been stopped. */
+bool connector_lives(const struct connector *connector);
+
 struct connector_counters connector_counters(const struct connector *connector);
 
 /* Lets the connector send what is queued, and waits briefly for it to end. */

@@ -66,3 +66,8 @@ void table_decode(struct decoded *call, s64 number, const u64 registers[CALL_ARG
 	if (selector != SELECT_NONE)
 		call->row = command_row(call->row, command_of(selector, call->args));
 }
+
+u64 table_command(const struct decoded *call)
+{
+	return command_of(rows[call->row].selector, call->args);
+}

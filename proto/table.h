@@ -203,5 +203,8 @@ struct decoded {
 /* Any number decodes: one without a row gives ROW_unknown, with the number as its argument. */
 void table_decode(struct decoded *call, s64 number, const u64 registers[CALL_ARGS]);
 
+/* The command that a call with a selector names. */
+u64 table_command(const struct decoded *call);
+
 /* Open flags as records hold them, whatever the ISA. */
 u32 abi_open_flags(u32 native);

@@ -16,6 +16,7 @@
 #define CODE_ENTRY 0x000       /* Patched sites jump here. */
 #define CODE_GATE_CHECK 0x200  /* Skips the gate if a signal is held. */
 #define CODE_GATE_RETURN 0x220 /* After the gate: the program's own calls. */
+#define CODE_GATE_SKIP 0x222   /* Returns as if the call had not been tried. */
 #define CODE_WAIT_RETURN 0x240 /* After the second gate: ipmon's futex calls. */
 #define CODE_TRAMPOLINE 0x260  /* Where the monitor runs calls. */
 #define CODE_COPY 0x280	       /* A fault from here up to CODE_COPY_FAULT resumes there. */
@@ -36,6 +37,7 @@
 #define KEPT_SIZE 0x800000
 #define WINDOW_CONTROL (WINDOW_KEPT + 2 * KEPT_SIZE)
 #define CONTROL_SIZE 0x8000
+#define CONTROL_TURN 0xc0
 #define WINDOW_SLOTS (WINDOW_CONTROL + CONTROL_SIZE)
 #define SLOT_SHIFT 15
 #define SLOT_SIZE (1 << SLOT_SHIFT)

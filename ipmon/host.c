@@ -1,0 +1,87 @@
+/* The engine's needs, met from inside the variant; and the three functions that compilers assume.
+ */
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "ipmon/ipmon.h"
+
+bool host_read(struct call *call, void *to, u64 from, size_t size)
+{
+	(void)call;
+	return ipmon_copy(to, (const void *)from, size);
+}
+
+bool host_write(struct call *call, u64 to, const void *from, size_t size)
+{
+	(void)call;
+	return ipmon_copy((void *)to, from, size);
+}
+
+u64 host_stage(struct call *call, const void *bytes, size_t size)
+{
+	return (u64)memcpy(call->seat->slot->stage, bytes, size);
+}
+
+u8 *host_scratch(struct call *call, size_t size)
+{
+	(void)call;
+	(void)size;
+	__builtin_trap(); /* ipmon carries nothing that is too long for the kept ring. */
+}
+
+s64 host_execute(struct call *call, s64 number, const u64 registers[CALL_ARGS])
+{
+	return ipmon_gate(number, registers, &call->seat->slot->held);
+}
+
+bool host_wait(struct call *call, u32 *word, u32 seen)
+{
+	(void)call;
+	ipmon_own_call(SYS_futex, (u64)word, FUTEX_WAIT, seen);
+	return true;
+}
+
+void host_wake(u32 *word)
+{
+	ipmon_own_call(SYS_futex, (u64)word, FUTEX_WAKE, 1);
+}
+
+void host_nudge(struct call *call)
+{
+	(void)call;
+	ipmon_own_call(NUMBER_NUDGE, 0, 0, 0);
+}
+
+void *memcpy(void *restrict to, const void *restrict from, size_t size)
+{
+	ipmon_copy(to, from, size);
+	return to;
+}
+
+typedef u64 __attribute__((may_alias, aligned(1))) loose_word;
+
+void *memset(void *to, int byte, size_t size)
+{
+	u8 *at = to;
+
+	for (; size >= sizeof(u64); size -= sizeof(u64), at += sizeof(u64))
+		*(loose_word *)at = 0x0101010101010101UL * (u8)byte;
+	while (size--)
+		*at++ = (u8)byte;
+	return to;
+}
+
+int memcmp(const void *first, const void *second, size_t size)
+{
+	const u8 *a = first, *b = second;
+
+	for (; size >= sizeof(u64) && *(const loose_word *)a == *(const loose_word *)b;
+	     size -= sizeof(u64)) {
+		a += sizeof(u64);
+		b += sizeof(u64);
+	}
+	for (; size; size--, a++, b++)
+		if (*a != *b)
+			return *a - *b;
+	return 0;
+}

@@ -1,0 +1,107 @@
+/* The in-process monitor: carries the calls that need no agreement, and hands the rest over. */
+#include "ipmon/ipmon.h"
+
+#include "base/order.h"
+
+/* Larger calls go to the monitor, which can pass a record through the ring in pieces. */
+#define CARRIED_MAX (RING_SIZE / 4)
+
+static bool can_carry(struct call *call)
+{
+	struct slot *slot = call->seat->slot;
+	enum route route = call->seat->plan->route[call->decoded.row];
+
+	return (route == ROUTE_FAST || route == ROUTE_FAST_NONSOCKET) &&
+	       call->row->hook < HOOK_FIRST_MONITOR && !slot->borrowed &&
+	       !call_reads_private_file(call) &&
+	       entry_encode(call, slot->entry, sizeof(slot->entry)) &&
+	       call->bulk + call->extra <= CARRIED_MAX;
+}
+
+static bool monitor_must_look(const struct call *call)
+{
+	return call_needs_file(call) &&
+	       (!(call->file.flags & FILE_KNOWN) ||
+		(call->file.flags & FILE_MAPPED && call->row->flags & ROW_CHANGES));
+}
+
+static bool lead(struct call *call, u64 site)
+{
+	const struct seat *seat = call->seat;
+
+	if (monitor_must_look(call) || lead_route(call) != ROUTE_FAST)
+		return false;
+	lead_execute(call);
+	if (call->result == NOT_EXECUTED)
+		return false;
+
+	u64 room = lead_record_room(call);
+	struct writer out = { .start = stream_reserve(call, room), .room = room };
+
+	lead_record(call, &out, RECORD_CALL);
+	if (load_acquire(&seat->slot->held))
+		call->flags |= RECORD_SIGNAL_FOLLOWS;
+	record_seal(call, &out, RECORD_CALL, seat->plan->relaxed ? 0 : call->entry.size, 0);
+	if (out.failed)
+		__builtin_trap(); /* Another thread changed the arguments while the call blocked. */
+	seat->control->sites[call->decoded.row] = site;
+	stream_commit(call, out.size);
+	return true;
+}
+
+/* Whatever does not match is left in the ring, for the monitor to judge. */
+static bool follow(struct call *call)
+{
+	struct record record;
+	struct data data;
+
+	stream_await(call, &record);
+	if (record.type != RECORD_CALL || record.annex_size || record.size < sizeof(record) ||
+	    record.size > RING_SIZE / 2)
+		return false;
+
+	u64 padded = ROUND_UP(record.size, RECORD_ALIGN);
+	struct reader body = { .at = stream_peek(call, padded) + sizeof(record),
+			       .left = record.size - sizeof(record) };
+
+	if (follow_check(call, &record, &body, &data) != OUTCOME_SAME ||
+	    follow_replay(call, &record, &body, &data) != OUTCOME_SAME)
+		return false;
+	follow_remember(call);
+	stream_consume(call, padded);
+	return true;
+}
+
+void ipmon_call(struct frame *frame)
+{
+	struct slot *slot = (struct slot *)((u8 *)(frame + 1) - SLOT_SIZE);
+	const struct seat seat = {
+		.plan = (const struct plan *)(ipmon_window + WINDOW_PLAN),
+		.control = (struct control *)(ipmon_window + WINDOW_CONTROL),
+		.ring = ipmon_window + WINDOW_RING,
+		.kept = ipmon_window + WINDOW_KEPT,
+		.window = (u64)ipmon_window,
+		.task = (u32)(((u8 *)slot - ipmon_window - WINDOW_SLOTS) / SLOT_SIZE),
+		.slot = slot,
+	};
+	struct call call;
+
+	slot->in_call = true;
+	call_begin(&call, &seat, frame->number, frame->registers);
+	bool carried = can_carry(&call) &&
+		       (seat.plan->follower ? follow(&call) : lead(&call, frame->resume));
+
+	if (carried) {
+		call_finish(&call);
+		seat.control->in_process++;
+	}
+	if (carried && !(call.flags & RECORD_SIGNAL_FOLLOWS)) {
+		frame->number = call.result;
+	} else {
+		/* Signals are delivered at the program's own site, never in here. */
+		slot->finished = carried;
+		slot->result = call.result;
+		frame->resume -= ipmon_call_length;
+	}
+	slot->in_call = false;
+}

@@ -1,0 +1,23 @@
+/* What ipmon's C and its assembly provide each other. For ipmon/ alone. */
+#pragma once
+
+#include "ipmon/frame.h"
+#include "proto/engine/host.h"
+
+/* Carries the call, or leaves the frame set to make it at its site, where the monitor gets it. */
+void ipmon_call(struct frame *frame);
+
+/* The gate. Returns NOT_EXECUTED if the flag is set, or is set before the kernel is entered. */
+s64 ipmon_gate(s64 number, const u64 registers[CALL_ARGS], const bool *held);
+
+/* The second gate, which no signal interrupts. */
+s64 ipmon_own_call(s64 number, u64 first, u64 second, u64 third);
+
+/* False if it faulted: the monitor resumes it at its failing exit. */
+bool ipmon_copy(void *to, const void *from, size_t size);
+
+/* The start of the window. */
+extern u8 ipmon_window[] __attribute__((visibility("hidden")));
+
+/* The length of the instruction that makes a system call. */
+extern const u8 ipmon_call_length __attribute__((visibility("hidden")));

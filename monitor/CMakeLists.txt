@@ -1,0 +1,14 @@
+pkg_check_modules(MONITOR REQUIRED IMPORTED_TARGET libcrypto libdw libelf)
+find_library(ZYDIS Zydis REQUIRED)
+
+dmvx_part(monitor dmvx_policy dmvx_report dmvx_connector PkgConfig::MONITOR ${ZYDIS})
+
+# The same engine that ipmon has, with this folder's host.c behind it.
+file(GLOB engine CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/engine/*.c)
+target_sources(dmvx_monitor PRIVATE ${engine} image.S)
+target_include_directories(dmvx_monitor PUBLIC arch/${DMVX_ARCH})
+
+set(ipmon_bin ${PROJECT_BINARY_DIR}/ipmon/ipmon.bin)
+set_source_files_properties(image.S PROPERTIES
+  COMPILE_DEFINITIONS IPMON_BIN="${ipmon_bin}" OBJECT_DEPENDS ${ipmon_bin})
+add_dependencies(dmvx_monitor ipmon_image)

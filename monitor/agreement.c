@@ -1,0 +1,81 @@
+/*
+ * Lockstep. The entry travels through rings that the variants can write, so no verdict rests on it
+ * as it is: each follower's monitor answers with a hash of the private copy that it compared, and
+ * the leader's monitor checks that against the private copy that it made.
+ */
+#define OPENSSL_API_COMPAT 10100 /* This interface needs no providers loaded, which takes 2 ms. */
+#include <openssl/sha.h>
+#include <stdlib.h>
+
+#include "monitor/carry.h"
+
+static void prove(u8 proof[PROOF_SIZE], struct group *group, const u8 *record, size_t size)
+{
+	SHA256_CTX context;
+
+	group->entries++;
+	SHA256_Init(&context);
+	SHA256_Update(&context, &group->entries, sizeof(group->entries));
+	SHA256_Update(&context, record, size);
+	SHA256_Final(proof, &context);
+}
+
+/* Even if the task dies: its followers will still answer. */
+void agreement_await(struct task *task, const struct writer *entry)
+{
+	struct group *group = task->process->group;
+	struct agreement *agreement = &group->agreement;
+
+	free(agreement->refusal);
+	*agreement = (struct agreement){ .task = task };
+	prove(agreement->proof, group, entry->start, entry->size);
+	record_send(task, entry);
+	connector_flush(run.connector, group->stream);
+	if (task->call.decoded.row == ROW_spin)
+		watch_call_attention(group);
+	run.counters.round_trips++;
+	while (run_live_peers() & ~agreement->answered)
+		fiber_wait();
+	agreement->task = NULL;
+}
+
+void agreement_heard(unsigned peer, const Dmvx__Verdict *verdict)
+{
+	struct group *group = group_find(verdict->stream);
+
+	if (!group)
+		return;
+	struct agreement *agreement = &group->agreement;
+
+	if (!agreement->task || verdict->proof.len != PROOF_SIZE ||
+	    memcmp(verdict->proof.data, agreement->proof, PROOF_SIZE) != 0) {
+		diverge_because(
+			group, agreement->task, DMVX__DIVERGENCE__KIND__TAMPER,
+			"a follower was shown a call that the leader's monitor did not record");
+		return;
+	}
+	if (verdict->refusal && !agreement->refusal)
+		agreement->refusal =
+			text_format("follower %s %s", run.peers[peer].name, verdict->refusal);
+	agreement->wants_bytes |= verdict->wants_bytes;
+	agreement->answered |= 1U << peer;
+	fiber_wake(agreement->task->fiber);
+}
+
+void agreement_answer(struct task *task, const struct received *entry)
+{
+	const struct hooks *hooks = hooks_of(&task->call);
+	Dmvx__Control message = DMVX__CONTROL__INIT;
+	Dmvx__Verdict verdict = DMVX__VERDICT__INIT;
+	u8 proof[PROOF_SIZE];
+
+	prove(proof, task->process->group, entry->bytes,
+	      ROUND_UP(entry->header.size, RECORD_ALIGN));
+	verdict.stream = task->process->group->stream;
+	verdict.proof = (ProtobufCBinaryData){ sizeof(proof), proof };
+	if (hooks->consider)
+		hooks->consider(task, entry->annex, &verdict);
+	message.body_case = DMVX__CONTROL__BODY_VERDICT;
+	message.verdict = &verdict;
+	run_send(&message);
+}

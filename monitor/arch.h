@@ -1,0 +1,70 @@
+/* What the monitor needs to know of an ISA. Each folder in monitor/arch/ provides all of it. */
+#pragma once
+
+#include <signal.h>
+
+#include "proto/table.h"
+#include "registers.h"
+#include "report/backtrace.h"
+
+struct task;
+
+/* registers.c */
+bool registers_get(pid_t tid, struct registers *registers);
+void registers_set(pid_t tid, const struct registers *registers);
+u64 registers_pc(const struct registers *registers);
+u64 registers_sp(const struct registers *registers);
+void registers_set_sp(struct registers *registers, u64 sp);
+void registers_jump(struct registers *registers, u64 pc);
+bool registers_in_call(const struct registers *registers);
+s64 registers_number(const struct registers *registers);
+s64 registers_result(const struct registers *registers);
+void registers_arguments(const struct registers *registers, u64 arguments[CALL_ARGS]);
+
+/* Turns a trapped call into another. */
+void registers_call(struct registers *registers, s64 number, const u64 arguments[CALL_ARGS]);
+
+/* Sets the result, but leaves the kernel free to restart the call. */
+void registers_set_result(struct registers *registers, s64 result);
+
+/* The kernel will neither execute nor restart the call. */
+void registers_leave_call(struct registers *registers);
+
+/* Puts the task just before its call, to make it again. */
+void registers_rewind(struct registers *registers);
+
+/* A new task's: its parent's at the site, with its own stack and thread pointer. */
+void registers_inherit(struct registers *site, const struct registers *own);
+
+/* At a handler's first instruction: where its frame holds the mask that sigreturn restores. */
+u64 registers_saved_mask(const struct registers *registers);
+
+/* With a frame, from the site that entered ipmon rather than from inside it. */
+struct frame;
+struct unwind_start registers_unwind(const struct registers *registers, const struct frame *frame);
+
+/* cpu.c: the instructions that would tell variants apart. */
+bool cpu_trap_clock(void);
+bool cpu_can_hide_features(void);
+void cpu_features(u32 features[ARCH_FEATURE_WORDS]);
+void cpu_hide_features(struct task *task);
+
+/* Whether the fault was such an instruction, which has now been dealt with. */
+bool cpu_emulate(struct task *task);
+
+/* patch.c: makes the site that the task has trapped at jump to ipmon, if that is safe. */
+void patch_site(struct task *task, u64 function);
+
+/* step.c */
+#define STEP_WRITES_MAX 2
+
+struct step {
+	unsigned count;
+	struct {
+		u64 address, size;
+	} writes[STEP_WRITES_MAX];
+};
+
+/* What the next instruction writes. False if it enters the kernel, or if that cannot be told. */
+bool step_predict(struct task *task, struct step *step);
+u64 step_hash_vectors(pid_t tid);

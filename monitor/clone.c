@@ -1,0 +1,187 @@
+/* New threads and processes. A child's slot or stream is named in its parent's record. */
+#include <errno.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "monitor/carry.h"
+#include "monitor/maps.h"
+
+/* What shapes the child's memory. The rest touches the world, or is done by the monitor. */
+#define FOLLOWER_FLAGS                                                                     \
+	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SETTLS | \
+	 CLONE_CHILD_CLEARTID)
+
+static u64 flags_of(const struct task *task)
+{
+	return (u32)argument(&task->call, 0);
+}
+
+static bool shares_writable_memory(struct task *task)
+{
+	AUTO_FCLOSE FILE *maps = NULL;
+	struct mapping mapping;
+
+	if (run.policy->free_shared_memory || !task->process->image.maps_shared)
+		return false;
+	maps = task_open_proc(task, "maps");
+	while (mapping_next(maps, &mapping))
+		if (mapping.shared && mapping.writable && !window_overlaps(mapping.range.start, 1))
+			return true;
+	return false;
+}
+
+/*
+ * With signals blocked, because a pending one would make the kernel refuse, time after time. The
+ * kernel never suspends a vfork's parent: the monitor does, so that it can still run calls in it.
+ */
+static s64 make_child(struct task *task, u64 flags)
+{
+	struct call *call = &task->call;
+	u64 registers[CALL_ARGS] = { 0 }, mask = signal_mask(task);
+
+	if (call->number == SYS_clone)
+		memcpy(registers, call->registers, sizeof(registers));
+	registers[0] = flags & ~(u64)CLONE_VFORK;
+	task->mask = mask;
+	signal_set_mask(task, ~0UL);
+	s64 result = task_call(task, SYS_clone, registers);
+
+	signal_set_mask(task, mask);
+	task->vforked = task->born && flags_of(task) & CLONE_VFORK;
+	return task->born && result < 0 ? task->born : result;
+}
+
+static void lead_clone(struct task *task, Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	u64 flags = flags_of(task);
+	bool joins = flags & CLONE_VM || shares_writable_memory(task);
+	s64 slot = joins ? group_free_slot(task->process->group) : 0;
+
+	/* The file map is the process's, and every task must be traced. */
+	if (!(flags & CLONE_THREAD) != !(flags & CLONE_FILES) || flags & CLONE_UNTRACED ||
+	    (flags & CLONE_THREAD && flags & CLONE_VFORK)) {
+		log_notice(run.log, "clone with flags %#lx fails: dmvx does not support them",
+			   flags);
+		call->result = -EINVAL;
+		return;
+	}
+	if (slot < 0)
+		log_notice(run.log, "clone fails: at most %d tasks can share memory", SLOT_COUNT);
+	call->result = slot < 0 ? -EAGAIN : make_child(task, flags);
+	if (is_error(call->result))
+		return;
+	if (joins)
+		ANNEX_SET(annex, task, (u32)slot);
+	else
+		ANNEX_SET(annex, stream, ++run.streams);
+	if (flags & CLONE_PIDFD)
+		annex->has_pidfd = task_read(task, &annex->pidfd, argument(call, 2), sizeof(s32));
+	if (joins && !(flags & CLONE_VM))
+		log_notice(run.log,
+			   "processes that share writable memory take turns, so together they "
+			   "use one core; replication.shared-memory = free lifts that, if "
+			   "nothing they read there reaches a call");
+}
+
+/* Each of a follower's processes is its monitor's child, so that the monitor reaps it. */
+static void follow_clone(struct task *task, const Dmvx__Annex *annex)
+{
+	struct group *group = task->process->group;
+	struct call *call = &task->call;
+	u64 flags = flags_of(task);
+	s32 tid = (s32)call->result;
+	bool fits = annex->has_task
+			    ? annex->task < SLOT_COUNT && !group->tasks[annex->task]
+			    : annex->stream && !group_find(annex->stream) && !(flags & CLONE_VM);
+	s64 result =
+		fits ? make_child(task, (flags & FOLLOWER_FLAGS) |
+						(flags & CLONE_THREAD ? 0 : CLONE_PARENT | SIGCHLD))
+		     : -EPROTO;
+
+	if (is_error(result))
+		task_fail(task, "cannot start a task as the leader did: %s",
+			  strerror((int)-result));
+	if (flags & CLONE_PARENT_SETTID)
+		task_write(task, argument(call, 2), &tid, sizeof(tid));
+	if (flags & CLONE_PIDFD)
+		task_write(task, argument(call, 2), &annex->pidfd, sizeof(annex->pidfd));
+}
+
+static void child_main(void *argument)
+{
+	struct task *task = argument;
+
+	if (task_await_stop(task)) {
+		registers_inherit(&task->site, &task->now);
+		task_park(task);
+	}
+	/* Even if it is dead already: its stream has been named, and must end. */
+	if (task->new_stream)
+		window_renew(task, task->new_stream);
+	if (run.follower && task->tid_address)
+		task_write(task, task->tid_address, &task->leader_tid, sizeof(task->leader_tid));
+	signal_set_mask(task, task->mask);
+	signal_note_mask(task);
+	if (!task->dead && (run.follower || turn_take(&task->call)))
+		carry_pseudo(task, ROW_start, 0);
+	carry_until_death(task);
+}
+
+static struct process *child_process(struct task *parent)
+{
+	struct process *process;
+
+	if (flags_of(parent) & CLONE_THREAD)
+		return parent->process;
+	process = process_create(parent->born, parent->process);
+	process->leader_pid = (pid_t)parent->call.result;
+	process->borrowed = flags_of(parent) & CLONE_VM;
+	if (parent->vforked) {
+		process->lender = parent;
+		parent->lending = true;
+	}
+	return process;
+}
+
+static void adopt_child(struct task *parent, const Dmvx__Annex *annex)
+{
+	if (!parent->born)
+		return;
+	struct task *child = task_create(child_process(parent), parent->born, child_main);
+
+	parent->born = 0;
+	child->leader_tid = (pid_t)parent->call.result;
+	child->site = parent->site;
+	child->mask = parent->mask;
+	if (flags_of(parent) & CLONE_CHILD_SETTID)
+		child->tid_address = argument(&parent->call, 3);
+	if (annex->has_task)
+		group_join(parent->process->group, child, annex->task);
+	else
+		child->new_stream = annex->stream;
+}
+
+void lender_release(struct process *process)
+{
+	if (!process->lender)
+		return;
+	process->lender->lending = false;
+	fiber_wake(process->lender->fiber);
+	process->lender = NULL;
+}
+
+static void await_borrower(struct task *task, Dmvx__Annex *annex)
+{
+	(void)annex;
+	turn_release(&task->call);
+	while (task->lending && !task->dead)
+		fiber_wait();
+	turn_take(&task->call);
+}
+
+const struct hooks clone_hooks = { .lead = lead_clone,
+				   .follow = follow_clone,
+				   .after = adopt_child };
+const struct hooks vfork_done_hooks = { .lead = await_borrower };

@@ -1,0 +1,131 @@
+/*
+ * Mapped data files. The leader numbers them. A follower keeps one memfd for each, so that all its
+ * mappings of a file see the same bytes, and nothing that it maps can change under it.
+ */
+#include <search.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "monitor/carry.h"
+#include "monitor/maps.h"
+
+#define COPY_NAME "dmvx-file-"
+#define SWEEP_AFTER 32
+
+struct mapped_file {
+	u64 device, inode;
+	u32 number;
+};
+
+struct copy {
+	u32 file;
+	int fd;
+	bool used; /* Since the last sweep. */
+	LIST_ENTRY(copy) link;
+};
+
+static LIST_HEAD(, copy) copies;
+
+u8 *file_read_range(struct task *task, int fd, u64 offset, u64 size)
+{
+	u8 *bytes = task_keep(task, malloc(size + 1));
+
+	for (u64 done = 0; done < size;) {
+		ssize_t got = pread(fd, bytes + done, size - done, (off_t)(offset + done));
+
+		if (got <= 0)
+			return NULL;
+		done += (u64)got;
+	}
+	return bytes;
+}
+
+bool file_write_range(int fd, u64 offset, const u8 *bytes, u64 size)
+{
+	return !size || pwrite(fd, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
+static int compare_files(const void *a, const void *b)
+{
+	return memcmp(a, b, offsetof(struct mapped_file, number));
+}
+
+/* 0 for a file that has never been mapped. */
+u32 mapped_file_number(const struct stat *status, bool add)
+{
+	static void *files;
+	static u32 count;
+	struct mapped_file key = { status->st_dev, status->st_ino, count + 1 };
+	struct mapped_file **found = tfind(&key, &files, compare_files);
+
+	if (found || !add)
+		return found ? (*found)->number : 0;
+	must(tsearch(memcpy(must(malloc(sizeof(key))), &key, sizeof(key)), &files, compare_files));
+	return ++count;
+}
+
+static struct copy *copy_find(u32 file)
+{
+	struct copy *copy;
+
+	LIST_FOREACH (copy, &copies, link)
+		if (copy->file == file)
+			break;
+	if (copy)
+		copy->used = true;
+	return copy;
+}
+
+static void mark_mapped(const struct task *task)
+{
+	AUTO_FCLOSE FILE *maps = task_open_proc(task, "maps");
+	struct mapping mapping;
+
+	while (mapping_next(maps, &mapping)) {
+		const char *name = strstr(mapping.name, COPY_NAME);
+
+		if (name)
+			copy_find((u32)strtoul(name + strlen(COPY_NAME), NULL, 10));
+	}
+}
+
+/* Unmapping is private, so the monitor has to look which copies are still wanted. */
+static unsigned sweep(void)
+{
+	struct copy *copy, *next;
+	struct process *process;
+	unsigned kept = 0;
+
+	LIST_FOREACH (process, &run.processes, link)
+		mark_mapped(LIST_FIRST(&process->tasks));
+	LIST_FOREACH_SAFE (copy, &copies, link, next) {
+		if (copy->used) {
+			copy->used = false;
+			kept++;
+			continue;
+		}
+		LIST_REMOVE(copy, link);
+		close(copy->fd);
+		free(copy);
+	}
+	return kept;
+}
+
+/* The descriptor stays this module's. */
+int copy_open(u32 file, bool create)
+{
+	static unsigned until_sweep = SWEEP_AFTER;
+	struct copy *copy = copy_find(file);
+
+	if (copy || !create)
+		return copy ? copy->fd : -1;
+	if (!until_sweep--)
+		until_sweep = SWEEP_AFTER + sweep() / 4;
+	AUTO_FREE char *name = text_format(COPY_NAME "%u", file);
+
+	copy = must(malloc(sizeof(*copy)));
+	*copy = (struct copy){ .file = file, .fd = memfd_create(name, MFD_CLOEXEC), .used = true };
+	LIST_INSERT_HEAD(&copies, copy, link);
+	return copy->fd;
+}

@@ -1,0 +1,158 @@
+/* What the monitor finds out about the leader's descriptors, and the calls that close several. */
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "monitor/carry.h"
+
+/* The files in a process's own /proc folder that describe its address space. */
+static const char *const private_names[] = { "maps", "smaps", "smaps_rollup", "numa_maps", "auxv" };
+
+static const char *private_name(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(private_names); i++)
+		if (!strcmp(name, private_names[i]))
+			return private_names[i];
+	return NULL;
+}
+
+static const char *private_target(struct task *task, const char *target)
+{
+	char folder[32];
+	int length = snprintf(folder, sizeof(folder), "/proc/%d/", task->process->pid);
+
+	return target && !strncmp(target, folder, (size_t)length) ? private_name(basename(target))
+								  : NULL;
+}
+
+/* From the kernel, never from the file map, which the variant can write. */
+static u32 flags_of(struct task *task, u64 fd)
+{
+	char path[64];
+	struct stat status;
+	const char *target;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", task->tid, (int)fd);
+	if (stat(path, &status))
+		return errno == ENOENT ? 0 : FILE_SOCKET;
+	if (S_ISSOCK(status.st_mode))
+		return FILE_KNOWN | FILE_SOCKET;
+	u32 flags = FILE_KNOWN | (mapped_file_number(&status, false) ? FILE_MAPPED : 0);
+
+	if (run.plan->has_unchecked && (target = task_link(task, "fd/%d", (int)fd)) &&
+	    trees_hold(&run.policy->unchecked, target))
+		flags |= FILE_UNCHECKED;
+	return flags;
+}
+
+static struct file classified(struct task *task, u64 fd, struct file file)
+{
+	u32 flags = flags_of(task, fd) | (file.flags & (FILE_LOCAL | FILE_PRIVATE));
+
+	if (flags != file.flags) {
+		file.flags = flags;
+		file_set(&task->call, fd, &file);
+	}
+	return file;
+}
+
+void descriptor_classify(struct task *task)
+{
+	task->call.file = classified(task, argument(&task->call, 0), task->call.file);
+}
+
+/* After a file has been mapped, since any open descriptor may be another way to write it. */
+void descriptors_reclassify(struct task *task)
+{
+	u32 count = task->process->borrowed ? 0 : files_used(&task->call);
+	struct file *files = task_keep(task, calloc(count + 1, sizeof(*files)));
+
+	task_read(task, files, file_address(run.window, 0), count * sizeof(*files));
+	for (u32 fd = 0; fd < count; fd++)
+		if (files[fd].flags && !(files[fd].flags & (FILE_SOCKET | FILE_MAPPED)))
+			classified(task, fd, files[fd]);
+}
+
+bool descriptor_read_privately(struct task *task)
+{
+	struct call *call = &task->call;
+
+	if (!run.follower)
+		return private_target(task, task_link(task, "fd/%d", (int)argument(call, 0)));
+	call_redirect(call, 0, (u64)call->file.real);
+	carry_return(task, task_call(task, call->number, call->registers));
+	return true;
+}
+
+static void lead_open(struct task *task, Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+
+	lead_execute(call);
+	const char *target = call->result < 0 ? NULL : task_link(task, "fd/%d", (int)call->result);
+
+	/* It would reach ipmon's memory, and only the leader's. */
+	if (target && !fnmatch("/proc/[0-9]*/mem", target, 0)) {
+		log_notice(run.log,
+			   "opening /proc/PID/mem fails with EACCES: dmvx does not allow it");
+		TASK_CALL(task, SYS_close, (u64)call->result);
+		call->result = -EACCES;
+		return;
+	}
+	annex->name = (char *)private_target(task, target);
+}
+
+static struct file open_private(struct task *task, const char *name)
+{
+	char path[64];
+
+	if (!run.follower)
+		return (struct file){ .flags = FILE_PRIVATE };
+	snprintf(path, sizeof(path), "/proc/self/%s", name);
+	s64 real = TASK_CALL(task, SYS_openat, (u64)AT_FDCWD, stage_bytes(task, path, sizeof(path)),
+			     O_RDONLY | O_CLOEXEC);
+
+	return (struct file){ .flags = FILE_PRIVATE | (real < 0 ? 0 : FILE_REAL),
+			      .real = (s32)real };
+}
+
+static void opened(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	u64 fd = (u64)call->result;
+
+	if (annex->name && private_name(annex->name) && !task->process->borrowed) {
+		struct file file = open_private(task, annex->name);
+
+		file_set(call, fd, &file);
+	}
+	if (!run.follower)
+		classified(task, fd, file_get(call, fd));
+}
+
+static void replaced(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+
+	(void)annex;
+	if ((u32)argument(call, 0) != (u32)argument(call, 1))
+		file_forget(call, argument(call, 1));
+}
+
+static void closed_range(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	u64 end = smaller((u32)argument(call, 1) + 1UL, files_used(call));
+
+	(void)annex;
+	for (u64 fd = (u32)argument(call, 0);
+	     fd < end && !(argument(call, 2) & CLOSE_RANGE_CLOEXEC);)
+		file_forget(call, fd++);
+}
+
+const struct hooks open_hooks = { .lead = lead_open, .after = opened };
+const struct hooks dup_to_hooks = { .after = replaced };
+const struct hooks close_range_hooks = { .after = closed_range };

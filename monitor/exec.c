@@ -1,0 +1,220 @@
+/*
+ * Exec. The leader's kernel decides what runs and with which arguments, scripts included. Each
+ * follower then runs its own host's file of that name, if it is allowed to.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "monitor/carry.h"
+#include "policy/allow.h"
+#include "proto/engine/arguments.h"
+#include "proto/engine/host.h"
+
+#define POLL_SECONDS 0.0005
+
+/* A follower's: the first file that the leader ran, for which --follower-exec stands. */
+static char *program;
+
+static const char *own_path(const char *leaders)
+{
+	if (!program)
+		program = must(strdup(leaders));
+	return run.follower_exec && !strcmp(leaders, program) ? run.follower_exec : leaders;
+}
+
+static bool environment_allowed(struct task *task, struct error *error)
+{
+	u8 *text = task_keep(task, malloc(STRING_MAX + 1));
+	u64 string;
+
+	for (u64 at = argument(&task->call, 3);
+	     task_read(task, &string, at, sizeof(string)) && string; at += sizeof(string)) {
+		struct writer out = { .start = text, .room = STRING_MAX + 1 };
+
+		if (argument_string(&task->call, &out, string, STRING_MAX) &&
+		    !allow_variable(run.allowed, (char *)text, error))
+			return false;
+	}
+	return true;
+}
+
+static bool is_allowed(struct task *task, const Dmvx__Annex *annex, struct error *error)
+{
+	if (!run.allowed)
+		return true;
+	for (size_t i = 0; i < annex->n_scripts; i++)
+		if (!allow_path(run.allowed, annex->scripts[i], error))
+			return false;
+	return allow_path(run.allowed, own_path(annex->path), error) &&
+	       environment_allowed(task, error);
+}
+
+static bool can_run(struct task *task, const Dmvx__Annex *annex, struct error *error)
+{
+	const char *path = own_path(annex->path);
+
+	if (!is_allowed(task, annex, error))
+		return false;
+	if (annex->foreign)
+		return fail(error, "refused %s: dmvx runs only 64-bit programs", path);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0 || access(path, X_OK))
+		return fail(error, "cannot run %s: %s; install it there at the same path", path,
+			    strerror(errno));
+	const char *difference = executable_differs(task, fd, annex);
+
+	return !difference || fail(error, "%s", difference);
+}
+
+static void consider_exec(struct task *task, const Dmvx__Annex *annex, Dmvx__Verdict *verdict)
+{
+	struct error error;
+
+	if (annex->path && !can_run(task, annex, &error))
+		verdict->refusal = task_keep(task, strdup(error.text));
+}
+
+static void left_old_image(struct task *task)
+{
+	task->site = task->now;
+	registers_leave_call(&task->site);
+	task->at_call = false;
+	task->process->has_window = false;
+}
+
+static void read_arguments(struct task *task, Dmvx__Annex *annex)
+{
+	AUTO_FCLOSE FILE *file = task_open_proc(task, "cmdline");
+	char **arguments = NULL, *text = NULL;
+	size_t count = 0, room = 0;
+
+	for (; file && getdelim(&text, &room, '\0', file) >= 0; text = NULL, room = 0) {
+		if (!(count & (count + 1)))
+			arguments = must(reallocarray(arguments, 2 * count + 1, sizeof(char *)));
+		arguments[count++] = task_keep(task, text);
+	}
+	free(text);
+	annex->arguments = count ? task_keep(task, arguments) : NULL;
+	annex->n_arguments = count;
+}
+
+static void lead_exec(struct task *task, Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+
+	call->result = host_execute(call, call->number, call->registers);
+	if (is_error(call->result) && !task->process->executable && !task->dead)
+		run_abort(call->result == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
+			  "cannot run %s: %s", task_read_path(task, argument(call, 1)),
+			  call->result == -ENOENT ? "its interpreter or loader is missing"
+						  : strerror((int)-call->result));
+	if (is_error(call->result))
+		return;
+	left_old_image(task);
+	ANNEX_SET(annex, stream, ++run.streams);
+	annex->path = task_link(task, "exe");
+	read_arguments(task, annex);
+	layout_describe(task, annex);
+}
+
+static u64 stage_strings(struct task *task, char *const strings[], size_t count)
+{
+	u64 size = (count + 1) * sizeof(u64), address;
+
+	for (size_t i = 0; i < count; i++)
+		size += strlen(strings[i]) + 1;
+	u64 *vector = (u64 *)stage_space(task, size, &address);
+
+	if (!vector)
+		return 0;
+	char *text = (char *)(vector + count + 1);
+
+	for (size_t i = 0; i < count; i++) {
+		vector[i] = address + (u64)(text - (char *)vector);
+		text = stpcpy(text, strings[i]) + 1;
+	}
+	vector[count] = 0;
+	return address;
+}
+
+/* The name lies at the top of the stack, so its length moves all that is below. */
+static u64 stage_name(struct task *task, const char *path, const char *leaders_name)
+{
+	AUTO_FREE char *same_name =
+		leaders_name[0] == '/' ? strdup(leaders_name)
+				       : text_format("/proc/%d/cwd/%s", task->tid, leaders_name);
+	AUTO_FREE char *resolved = realpath(must(same_name), NULL);
+	size_t length = strlen(path), wanted = larger(length, strlen(leaders_name));
+	char *padded = task_keep(task, malloc(wanted + 1));
+
+	if (resolved && !strcmp(resolved, path))
+		return stage_bytes(task, leaders_name, strlen(leaders_name) + 1);
+	memset(padded, '/', wanted - length);
+	memcpy(padded + wanted - length, path, length + 1);
+	return stage_bytes(task, padded, wanted + 1);
+}
+
+static void follow_exec(struct task *task, const Dmvx__Annex *annex)
+{
+	struct error error = { "was sent a malformed exec" };
+	struct task *thread;
+
+	if (!annex->path || !annex->name || !annex->stream || group_find(annex->stream) ||
+	    !is_allowed(task, annex, &error))
+		run_abort(STATUS_LOST, "%s", error.text);
+	const char *path = own_path(annex->path);
+
+	LIST_FOREACH (thread, &task->process->tasks, link)
+		robust_release(thread);
+	s64 result = TASK_CALL(task, SYS_execve, stage_name(task, path, annex->name),
+			       stage_strings(task, annex->arguments, annex->n_arguments),
+			       argument(&task->call, 3));
+
+	if (result)
+		task_fail(task, "cannot run %s: %s", path, strerror((int)-result));
+	left_old_image(task);
+
+	/* What was checked was a name; this is the file. */
+	const char *running = task_link(task, "exe");
+
+	if (run.allowed && running && !allow_path(run.allowed, running, &error))
+		run_abort(STATUS_LOST, "%s", error.text);
+}
+
+/* The new image shares no memory with anything, so it starts a group of its own. */
+static void enter_new_image(struct task *task, const Dmvx__Annex *annex)
+{
+	struct process *process = task->process;
+	const char *executable = task_link(task, "exe");
+	struct task *thread, *next;
+
+	while (process->fibers > 1)
+		fiber_sleep(POLL_SECONDS);
+	group_leave(task, true);
+	LIST_FOREACH_SAFE (thread, &process->tasks, link, next)
+		if (thread != task)
+			task_destroy(thread);
+	lender_release(process);
+	free(process->executable);
+	process->executable = must(strdup(executable ? executable : ""));
+	process->borrowed = false;
+	process->image = (struct image){ 0 };
+	task->leader_tid = process->leader_pid;
+	if (!window_renew(task, annex->stream))
+		return;
+	layout_arrange(task, annex);
+	cpu_hide_features(task);
+	signal_note_mask(task);
+}
+
+const struct hooks exec_hooks = {
+	.propose = executable_resolve,
+	.consider = consider_exec,
+	.lead = lead_exec,
+	.follow = follow_exec,
+	.after = enter_new_image,
+};

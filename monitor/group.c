@@ -1,0 +1,205 @@
+/* Groups: their buffers, and which task has which slot. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/order.h"
+#include "monitor/run.h"
+
+/* The monitor maps a buffer as a variant does, from WINDOW_KEPT on. */
+#define VIEW_SIZE (WINDOW_RING + 2UL * RING_SIZE - WINDOW_KEPT)
+#define FIXED_SIZE (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+static int make_memfd(const char *name, u64 size)
+{
+	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (fd >= 0 && ftruncate(fd, (off_t)size)) {
+		close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+static u8 *map_shared(u8 *at, u64 size, int fd, u64 offset)
+{
+	void *mapped = mmap(at, size, PROT_READ | PROT_WRITE, MAP_SHARED | (at ? MAP_FIXED : 0), fd,
+			    (off_t)offset);
+
+	return mapped == MAP_FAILED ? NULL : mapped;
+}
+
+static bool map_memory(struct group *group)
+{
+	group->buffer_fd = make_memfd("dmvx-buffer", BUFFER_SIZE);
+	group->fetch_fd = make_memfd("dmvx-fetch", FETCH_SIZE);
+	group->buffer = map_shared(NULL, VIEW_SIZE, group->buffer_fd, BUFFER_KEPT);
+	group->fetch = map_shared(NULL, FETCH_SIZE, group->fetch_fd, 0);
+
+	/* After this seal, the monitor's is the only writable mapping that there can be. */
+	return group->buffer && group->fetch &&
+	       map_shared(group->buffer + KEPT_SIZE, BUFFER_SIZE, group->buffer_fd, 0) &&
+	       map_shared(group->buffer + VIEW_SIZE - RING_SIZE, RING_SIZE, group->buffer_fd,
+			  BUFFER_RING) &&
+	       !fcntl(group->buffer_fd, F_ADD_SEALS, FIXED_SIZE) &&
+	       !fcntl(group->fetch_fd, F_ADD_SEALS, FIXED_SIZE | F_SEAL_FUTURE_WRITE);
+}
+
+struct group *group_create(u32 stream, struct error *error)
+{
+	struct group *group = must(calloc(1, sizeof(*group)));
+
+	group->stream = stream;
+	TAILQ_INIT(&group->extents);
+	LIST_INSERT_HEAD(&run.groups, group, link);
+	if (!map_memory(group)) {
+		fail(error,
+		     "cannot make a communication buffer: %s; check the limits on memory, "
+		     "address space and file size",
+		     strerror(errno));
+		group_destroy(group);
+		return NULL;
+	}
+	group->control = (struct control *)(group->buffer + WINDOW_CONTROL - WINDOW_KEPT);
+	connector_open(run.connector, stream, group->buffer_fd);
+	return group;
+}
+
+struct group *group_find(u32 stream)
+{
+	struct group *group;
+
+	LIST_FOREACH (group, &run.groups, link)
+		if (group->stream == stream)
+			break;
+	return group;
+}
+
+void group_destroy(struct group *group)
+{
+	if (group->control) {
+		stats_absorb(group);
+		connector_close(run.connector, group->stream);
+	}
+	if (group->buffer)
+		munmap(group->buffer, VIEW_SIZE);
+	if (group->fetch)
+		munmap(group->fetch, FETCH_SIZE);
+	close(group->buffer_fd);
+	close(group->fetch_fd);
+	LIST_REMOVE(group, link);
+	free(group->last_executable);
+	free(group->agreement.refusal);
+	free(group);
+}
+
+s64 group_free_slot(const struct group *group)
+{
+	for (u32 slot = 0; slot < SLOT_COUNT; slot++)
+		if (!group->tasks[slot])
+			return slot;
+	return -1;
+}
+
+/* The first task to join has the turn. */
+void group_join(struct group *group, struct task *task, u32 slot)
+{
+	task->process->group = group;
+	task->seat = (struct seat){
+		.plan = run.plan,
+		.control = group->control,
+		.ring = group->buffer + WINDOW_RING - WINDOW_KEPT,
+		.kept = group->buffer,
+		.window = run.window,
+		.task = slot,
+		.slot = (struct slot *)((u8 *)group->control + CONTROL_SIZE +
+					(u64)slot * SLOT_SIZE),
+	};
+	memset(task->seat.slot, 0, offsetof(struct slot, stage));
+	task->seat.slot->borrowed = task->process->borrowed;
+	task->seat.slot->held = task->held;
+	group->tasks[slot] = task;
+	group->slots_used = (u32)larger(group->slots_used, slot + 1);
+	group->control->slots_used = group->slots_used;
+	group->control->tasks = ++group->task_count;
+	if (group->task_count == 1)
+		group->control->turn = turn_of(&task->seat, slot);
+}
+
+struct task *group_holder(const struct group *group)
+{
+	u64 slot =
+		(load_acquire(&group->control->turn) - run.window - WINDOW_SLOTS) / SLOT_SIZE - 1;
+
+	return slot < SLOT_COUNT ? group->tasks[slot] : NULL;
+}
+
+static void vacate(struct group *group, struct task *task)
+{
+	u32 slot = task->seat.task;
+
+	stage_release(task);
+	if (group->tasks[slot] != task)
+		return;
+	turn_withdraw(&task->seat);
+	group->tasks[slot] = NULL;
+	group->control->tasks = --group->task_count;
+}
+
+/* Any of a follower's waiting tasks will do: it passes the turn to whoever's record is next. */
+static void pass_turn(struct group *group, struct task *task)
+{
+	u32 slot = 0;
+
+	if (!run.follower) {
+		turn_release(&task->call);
+		return;
+	}
+	while (!group->tasks[slot])
+		slot++;
+	turn_give(&task->call, slot);
+}
+
+void group_leave(struct task *task, bool whole_process)
+{
+	struct process *process = task->process;
+	struct group *group = process->group;
+	struct task *member;
+
+	LIST_FOREACH (member, &process->tasks, link)
+		if (whole_process || member == task)
+			vacate(group, member);
+	if (whole_process)
+		process->group = NULL;
+	if (group->task_count) {
+		pass_turn(group, task);
+	} else if (run.follower) {
+		run_send_mark(DMVX__CONTROL__BODY_FINISHED,
+			      (Dmvx__Mark){ .stream = group->stream });
+		group_destroy(group);
+	} else {
+		group->last_pid = process->pid;
+		group->last_executable = process->executable ? strdup(process->executable) : NULL;
+		connector_flush(run.connector, group->stream);
+		group_check_finished(group);
+	}
+}
+
+/* The leader keeps an empty group until every follower has checked all of its stream. */
+void group_check_finished(struct group *group)
+{
+	if (!group->task_count && !(run_live_peers() & ~group->finished))
+		group_destroy(group);
+}
+
+bool groups_unchecked(void)
+{
+	struct group *group;
+
+	LIST_FOREACH (group, &run.groups, link)
+		if (!group->task_count)
+			return true;
+	return false;
+}

@@ -1,0 +1,202 @@
+/* Which hooks a call has, and those that are only a few lines. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "monitor/carry.h"
+
+void hook_pass_turn(struct task *task, Dmvx__Annex *annex)
+{
+	(void)annex;
+	if (task->call.row->flags & ROW_BLOCKS && task->process->group->task_count > 1) {
+		turn_release(&task->call);
+		turn_take(&task->call);
+	}
+}
+
+void hook_execute_too(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+
+	(void)annex;
+	call->result = task_call(task, call->number, call->registers);
+	if (is_error(call->result) && !task->dead)
+		diverge_because(task->process->group, task, DMVX__DIVERGENCE__KIND__ARGUMENT,
+				"the call succeeded in the leader and failed in the follower");
+}
+
+static void deliver_fault(struct task *task, const Dmvx__Annex *annex)
+{
+	(void)annex;
+	/* Otherwise the instruction faults again, once that signal's handler has returned. */
+	if (!(task->call.flags & RECORD_SIGNAL_FOLLOWS))
+		signal_deliver(task, &task->fault, false);
+}
+
+static void set_action(struct task *task)
+{
+	struct call *call = &task->call;
+	u64 *known = task->process->image.segv_action, action[4];
+	bool is_segv = (s32)argument(call, 0) == SIGSEGV && argument(call, 1) &&
+		       task_read(task, action, argument(call, 1), sizeof(action));
+
+	call->result = task_call(task, call->number, call->registers);
+	if (is_segv && !call->result)
+		memcpy(known, action, sizeof(action));
+}
+
+/* It replaces every register, so it cannot return to the trampoline. */
+static void return_from_handler(struct task *task)
+{
+	registers_set(task->tid, &task->site);
+	if (task_continue(task, PTRACE_SYSCALL, 0) != STOP_CALL_EXIT)
+		return;
+	task->site = task->now;
+	task->at_call = false;
+	signal_note_mask(task);
+	task_park(task);
+}
+
+static void run_own(struct task *task)
+{
+	if (task->call.row->hook == HOOK_SIGACTION)
+		set_action(task);
+	else
+		return_from_handler(task);
+}
+
+static void lead_own(struct task *task, Dmvx__Annex *annex)
+{
+	(void)annex;
+	run_own(task);
+}
+
+static void follow_own(struct task *task, const Dmvx__Annex *annex)
+{
+	(void)annex;
+	run_own(task);
+}
+
+/* A follower's kernel would look for the wrong tid in it, so its monitor does the kernel's part. */
+static void note_robust_list(struct task *task, const Dmvx__Annex *annex)
+{
+	(void)annex;
+	task->robust_list = argument(&task->call, 0);
+}
+
+static void keep_timer_value(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	u64 value;
+	s32 id;
+
+	(void)annex;
+	if (argument(call, 1) && task_read(task, &value, argument(call, 1), sizeof(value)) &&
+	    task_read(task, &id, argument(call, 2), sizeof(id)))
+		token_save(call, TOKEN_TIMER(id), value);
+}
+
+/* Limits on memory decide private calls, which each variant makes for itself. */
+static void limit_memory(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	s32 pid = (s32)argument(call, 0), resource = (s32)argument(call, 1);
+	struct rlimit wanted, limit;
+
+	(void)annex;
+	if ((pid && pid != task->process->leader_pid) || !argument(call, 2) ||
+	    (resource != RLIMIT_STACK && resource != RLIMIT_AS && resource != RLIMIT_DATA) ||
+	    !task_read(task, &wanted, argument(call, 2), sizeof(wanted)) ||
+	    prlimit(task->tid, (enum __rlimit_resource)resource, NULL, &limit))
+		return;
+	limit.rlim_cur = smaller(wanted.rlim_cur, limit.rlim_max);
+	prlimit(task->tid, (enum __rlimit_resource)resource, &limit, NULL);
+}
+
+/* A process that is really undumpable cannot be read by an unprivileged monitor. */
+static void emulate_dumpable(struct task *task, Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	bool *undumpable = &task->process->image.undumpable;
+
+	(void)annex;
+	if (call->row->hook == HOOK_GET_DUMPABLE)
+		call->result = !*undumpable;
+	else if (argument(call, 1) > 1)
+		call->result = -EINVAL;
+	else
+		*undumpable = !argument(call, 1);
+}
+
+static void change_directory(struct task *task, Dmvx__Annex *annex)
+{
+	lead_execute(&task->call);
+	annex->directory = task_link(task, "cwd");
+	annex->root = task_link(task, "root");
+}
+
+/* Only a follower's loader ever looks a path up. */
+static void follow_directory(struct task *task, const Dmvx__Annex *annex)
+{
+	struct process *process = task->process;
+
+	if (!annex->directory || !annex->root)
+		return;
+	free(process->root);
+	process->root = strcmp(annex->root, "/") != 0 ? must(strdup(annex->root)) : NULL;
+	TASK_CALL(task, SYS_chdir,
+		  stage_bytes(task, annex->directory, strlen(annex->directory) + 1));
+}
+
+static const struct hooks no_hooks;
+static const struct hooks pseudo_hooks = { .lead = hook_pass_turn };
+static const struct hooks fault_hooks = { .lead = hook_pass_turn, .after = deliver_fault };
+static const struct hooks own_hooks = { .lead = lead_own, .follow = follow_own };
+static const struct hooks robust_hooks = { .follow = note_robust_list };
+static const struct hooks timer_hooks = { .after = keep_timer_value };
+static const struct hooks limit_hooks = { .follow = limit_memory };
+static const struct hooks dumpable_hooks = { .lead = emulate_dumpable };
+static const struct hooks moving_hooks = { .lead = change_directory, .follow = follow_directory };
+
+static const struct hooks *const by_hook[HOOK_COUNT] = {
+	[HOOK_OPEN] = &open_hooks,
+	[HOOK_DUP_TO] = &dup_to_hooks,
+	[HOOK_CLOSE_RANGE] = &close_range_hooks,
+	[HOOK_MMAP] = &mmap_hooks,
+	[HOOK_MPROTECT] = &mprotect_hooks,
+	[HOOK_CLONE] = &clone_hooks,
+	[HOOK_EXEC] = &exec_hooks,
+	[HOOK_EXIT] = &exit_hooks,
+	[HOOK_EXIT_GROUP] = &exit_hooks,
+	[HOOK_DIRECTORY] = &moving_hooks,
+	[HOOK_SIGACTION] = &own_hooks,
+	[HOOK_SIGRETURN] = &own_hooks,
+	[HOOK_TIMER_CREATE] = &timer_hooks,
+	[HOOK_ROBUST_LIST] = &robust_hooks,
+	[HOOK_RLIMIT] = &limit_hooks,
+	[HOOK_GET_DUMPABLE] = &dumpable_hooks,
+	[HOOK_SET_DUMPABLE] = &dumpable_hooks,
+	[HOOK_PSEUDO] = &pseudo_hooks,
+};
+
+const struct hooks *hooks_of(const struct call *call)
+{
+	switch (call->decoded.row) {
+	case ROW_rdtsc:
+		return &rdtsc_hooks;
+	case ROW_vfork_done:
+		return &vfork_done_hooks;
+	case ROW_fault:
+		return &fault_hooks;
+	case ROW_library:
+		return &library_hooks;
+	default:
+		break;
+	}
+	if (run.plan->route[call->decoded.row] == ROUTE_DENIED)
+		return &no_hooks;
+	if (call->row->flags & ROW_CHANGES)
+		return &changes_hooks;
+	return by_hook[call->row->hook] ? by_hook[call->row->hook] : &no_hooks;
+}

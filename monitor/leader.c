@@ -1,0 +1,207 @@
+/* The leader's monitor carries a call. */
+#include <errno.h>
+
+#include "monitor/carry.h"
+
+#define SIZE_ROOM 16
+
+/* Before a call, or before one returns. */
+void leader_signal(struct task *task, bool after_call)
+{
+	Dmvx__Annex annex = DMVX__ANNEX__INIT;
+	siginfo_t own = task->signal, shared = own;
+
+	siginfo_export(&task->call, &shared);
+	annex.has_siginfo = true;
+	annex.siginfo = (ProtobufCBinaryData){ sizeof(shared), (u8 *)&shared };
+	struct writer out = record_start(task, 0, &annex);
+
+	put_space(&out, sizeof(struct record));
+	record_finish(task, &out, RECORD_SIGNAL, 0, &annex);
+	record_send(task, &out);
+	signal_deliver(task, &own, after_call);
+}
+
+/* Holding a signal changes the mask, which these calls would see or pass on. */
+static bool signal_goes_first(const struct task *task)
+{
+	return task->held && (task->call.row->flags & ROW_SIGNALS || task->call.has_mask);
+}
+
+/* A timer that fires faster than its handler can be run would otherwise starve the program. */
+static bool signal_follows(const struct task *task)
+{
+	const struct call *call = &task->call;
+	int code = task->signal.si_code;
+
+	if (!task->held || is_restart(call->result))
+		return task->held;
+	if (call->row->hook == HOOK_SIGRETURN)
+		return code != SI_KERNEL && code != SI_TIMER;
+	return call->row->hook != HOOK_EXIT && !task->vforked;
+}
+
+static void refuse(struct task *task, enum route route)
+{
+	struct call *call = &task->call;
+	const struct row *row = call->row;
+
+	call->result = route == ROUTE_DENIED ? -EPERM : -row->error;
+	const char *error = strerrorname_np((int)-call->result);
+
+	if (route == ROUTE_DENIED)
+		log_notice(run.log, "%s fails with EPERM: the policy denies it", row->name);
+	else if (call->number == -1)
+		log_notice(run.log, "a 32-bit call fails with %s: dmvx does not support it", error);
+	else if (call->decoded.row == ROW_unknown)
+		log_notice(run.log, "call %ld fails with %s: dmvx does not know it", call->number,
+			   error);
+	else if (row->selector)
+		log_notice(run.log, "%s command %#lx fails with %s: dmvx does not know it",
+			   row->name, table_command(&call->decoded), error);
+	else
+		log_notice(run.log, "%s fails with %s: dmvx does not support it", row->name, error);
+}
+
+static void execute(struct task *task, Dmvx__Annex *annex)
+{
+	const struct hooks *hooks = hooks_of(&task->call);
+
+	if (signal_goes_first(task))
+		task->call.result = -ERESTARTNOINTR;
+	else if (hooks->lead)
+		hooks->lead(task, annex);
+	else
+		lead_execute(&task->call);
+}
+
+static void agree(struct task *task)
+{
+	const struct hooks *hooks = hooks_of(&task->call);
+	struct call *call = &task->call;
+	Dmvx__Annex annex = DMVX__ANNEX__INIT;
+	bool has_data = data_is_compared(call);
+	struct data data = has_data ? data_offered(call) : (struct data){ 0 };
+
+	call->result = 0;
+	if (hooks->propose)
+		hooks->propose(task, &annex);
+	struct writer out = record_start(task, call->entry.size + SIZE_ROOM + data.size, &annex);
+
+	put_space(&out, sizeof(struct record));
+	put_bytes(&out, call->entry.start, call->entry.size);
+	if (has_data) {
+		put_number(&out, (s64)data.size);
+		put_bytes(&out, data.bytes, data.size);
+	}
+	/* What was read of a task that has been killed is not its call. */
+	if (!task_answers(task))
+		return;
+	record_finish(task, &out, RECORD_ENTRY, call->entry.size, &annex);
+	run.counters.lockstep++;
+	run.counters.lockstep_by_row[call->decoded.row]++;
+	agreement_await(task, &out);
+}
+
+static enum record_type lockstep(struct task *task, Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+
+	if (!stage_arguments(task)) {
+		log_notice(run.log, "%s fails: its arguments are too large to compare in lockstep",
+			   call->row->name);
+		call->result = call->row->hook == HOOK_EXEC ? -E2BIG : -ENOMEM;
+		return RECORD_CALL;
+	}
+	if (task->extents)
+		carry_encode(task);
+	if (call->row->hook == HOOK_OPEN && !call->in_local_tree)
+		call->flags &= (u8)~RECORD_LOCAL;
+	agree(task);
+
+	const char *refusal = task->process->group->agreement.refusal;
+
+	if (refusal && !run.started)
+		run_abort(STATUS_CANNOT_START, "%s", refusal);
+	if (refusal) {
+		log_notice(run.log, "%s", refusal);
+		call->result = -EACCES;
+	} else if (!task->dead) {
+		execute(task, annex);
+	}
+	return RECORD_RESULT;
+}
+
+static enum record_type make_call(struct task *task, Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	enum route route = lead_route(call);
+
+	if (route == ROUTE_REFUSED || route == ROUTE_DENIED) {
+		refuse(task, route);
+	} else if (route == ROUTE_FAST) {
+		execute(task, annex);
+		if (call->result == NOT_EXECUTED) {
+			call->flags &= (u8)~RECORD_LOCAL;
+			return lockstep(task, annex);
+		}
+	} else {
+		return lockstep(task, annex);
+	}
+	run.counters.traced++;
+	return RECORD_CALL;
+}
+
+/* False if the task was killed before its call could be recorded. */
+static bool record(struct task *task, enum record_type type, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	struct writer out = record_start(task, lead_record_room(call), annex);
+	bool has_entry = type == RECORD_CALL && !run.plan->relaxed;
+
+	lead_record(call, &out, type);
+	/* A signal may come while the task waits for room, so that is done before deciding. */
+	stream_reserve(call, smaller(out.room, RING_SIZE / 2));
+	/* The followers must hear of a child even if its parent is gone. */
+	if (!task_answers(task) && !task->born)
+		return false;
+	if (signal_follows(task))
+		call->flags |= RECORD_SIGNAL_FOLLOWS;
+	record_finish(task, &out, type, has_entry ? call->entry.size : 0, annex);
+	if (task->at_call)
+		task->seat.control->sites[call->decoded.row] = registers_pc(&task->site);
+	record_send(task, &out);
+	return true;
+}
+
+void leader_carry(struct task *task)
+{
+	struct call *call = &task->call;
+	const struct hooks *hooks;
+	Dmvx__Annex annex = DMVX__ANNEX__INIT;
+
+	if (call_needs_file(call))
+		descriptor_classify(task);
+	carry_encode(task);
+	if (signal_goes_first(task)) {
+		leader_signal(task, false);
+		return;
+	}
+	enum record_type type = make_call(task, &annex);
+
+	if ((task->dead && !task->born) || !record(task, type, &annex))
+		return;
+	/* The followers have work to do, or have been waiting for this. */
+	if (type == RECORD_RESULT && call->row->hook >= HOOK_FIRST_MONITOR)
+		connector_flush(run.connector, task->process->group->stream);
+	call_finish(call);
+	hooks = hooks_of(call);
+	if (hooks->after && !is_error(call->result))
+		hooks->after(task, &annex);
+	if (task->dead)
+		return;
+	if (call->flags & RECORD_SIGNAL_FOLLOWS)
+		leader_signal(task, true);
+	else
+		carry_return(task, call->result);
+}

@@ -1,0 +1,218 @@
+/*
+ * The dynamic loader's file calls are private, since variants may be different builds. Each piece
+ * of code that it maps is agreed. The monitor also has it preload the shims, by answering for
+ * /etc/ld.so.preload: unlike a variable, that cannot be seen or dropped by the program.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "base/home.h"
+#include "monitor/carry.h"
+
+#define PRELOAD_PATH "/etc/ld.so.preload"
+
+/* No such file need exist, and its name is as long on every host. */
+#define SHIM_NAME "/dmvx/libdmvx-shims.so"
+
+static char *shim_path;
+static int shim = -1;
+
+bool loader_open_shim(struct error *error)
+{
+	shim_path = home_path("lib/dmvx/libdmvx-shims.so");
+	shim = open(shim_path, O_RDONLY | O_CLOEXEC);
+	return shim >= 0 ||
+	       fail(error, "cannot read %s: %s; reinstall dmvx", shim_path, strerror(errno));
+}
+
+static s64 give_preload_list(struct task *task)
+{
+	AUTO_FREE char *path = text_format("/proc/%d/root" PRELOAD_PATH, task->tid);
+	AUTO_CLOSE int list = memfd_create("dmvx-preload", MFD_CLOEXEC);
+	AUTO_CLOSE int real = open(path, O_RDONLY | O_CLOEXEC);
+
+	dprintf(list, "%s\n", SHIM_NAME);
+	if (real >= 0)
+		sendfile(list, real, NULL, MIB);
+	return task_give_fd(task, list);
+}
+
+/* Opened anew, because the loader reads from the descriptor's own position. */
+static s64 give_shim(struct task *task)
+{
+	AUTO_FREE char *path = text_format("/proc/self/fd/%d", shim);
+	AUTO_CLOSE int copy = open(path, O_RDONLY | O_CLOEXEC);
+
+	return task_give_fd(task, copy);
+}
+
+static struct loader_file *loader_file(struct task *task, u64 fd, bool open)
+{
+	struct loader_file *files = task->process->image.loader_files;
+
+	for (struct loader_file *file = files; file < files + LOADER_FILES_MAX; file++)
+		if (file->open == open && (!open || file->fd == (s32)fd))
+			return file;
+	return NULL;
+}
+
+static s64 run_call(struct task *task)
+{
+	return task_call(task, task->call.number, task->call.registers);
+}
+
+/* A follower has not changed its root, so its loader is sent to where the leader's looks. */
+static void enter_root(struct task *task, const char *path)
+{
+	if (!task->process->root || !path || path[0] != '/')
+		return;
+	char *inside = task_keep(task, text_format("%s%s", task->process->root, path));
+
+	call_redirect(&task->call, 1, stage_bytes(task, inside, strlen(inside) + 1));
+}
+
+static bool open_file(struct task *task, const char *path)
+{
+	struct loader_file *file = loader_file(task, 0, false);
+	bool is_shim = path && !strcmp(path, SHIM_NAME);
+	s64 fd;
+
+	if (!file || !file_can_open_local(argument(&task->call, 2)))
+		return false;
+	if (is_shim)
+		fd = give_shim(task);
+	else if (path && !strcmp(path, PRELOAD_PATH))
+		fd = give_preload_list(task);
+	else
+		fd = run_call(task);
+	*file = (struct loader_file){ .open = fd >= 0, .is_shim = is_shim, .fd = (int)fd };
+	carry_return(task, fd);
+	return true;
+}
+
+static bool look_up(struct task *task)
+{
+	const char *path = task_read_path(task, argument(&task->call, 1));
+	u16 row = task->call.decoded.row;
+
+	if (row == ROW_newfstatat && path && !path[0])
+		return loader_file(task, argument(&task->call, 0), true);
+	enter_root(task, path);
+	if (row == ROW_openat)
+		return open_file(task, path);
+	if (row == ROW_faccessat2 && path && !strcmp(path, PRELOAD_PATH))
+		carry_return(task, 0);
+	else if (task->extents)
+		carry_return(task, run_call(task));
+	return true;
+}
+
+/* The loader reserves a library's whole span with its first mapping. */
+static bool starts_library(const u64 arguments[CALL_ARGS])
+{
+	return arguments[3] & MAP_DENYWRITE && !(arguments[3] & MAP_FIXED);
+}
+
+static s64 map(struct task *task)
+{
+	u64 arguments[CALL_ARGS];
+
+	registers_arguments(&task->site, arguments);
+	if (!starts_library(arguments))
+		return task_call(task, SYS_mmap, arguments);
+	arguments[0] = layout_place_code(task->process, arguments[1], ARCH_PAGE);
+	s64 start = task_call(task, SYS_mmap, arguments);
+
+	if (!is_error(start))
+		layout_add_module(task->process, (u64)start, arguments[1]);
+	return start;
+}
+
+static bool map_file(struct task *task)
+{
+	const struct call *call = &task->call;
+	const struct loader_file *file = loader_file(task, argument(call, 4), true);
+
+	if (!file || argument(call, 3) & (MAP_SHARED | MAP_ANONYMOUS))
+		return false;
+	/* Different builds may need different libraries to start. The shims are dmvx's own. */
+	if (argument(call, 2) & PROT_EXEC && !file->is_shim &&
+	    (task->process->image.started || !run.policy->any_builds))
+		carry_pseudo(task, ROW_library, 0);
+	else if (starts_library(call->registers))
+		carry_return(task, map(task));
+	return true;
+}
+
+/* False if the call is not one of those, and must be compared like the program's. */
+bool loader_carry(struct task *task)
+{
+	struct loader_file *file = loader_file(task, argument(&task->call, 0), true);
+
+	switch (task->call.decoded.row) {
+	case ROW_openat:
+	case ROW_newfstatat:
+	case ROW_faccessat2:
+	case ROW_readlinkat:
+		return look_up(task);
+	case ROW_mmap:
+		return map_file(task);
+	case ROW_close:
+		if (file)
+			file->open = false;
+		return file;
+	case ROW_read:
+	case ROW_pread64:
+	case ROW_fstat:
+		return file;
+	default:
+		return false;
+	}
+}
+
+static int library_fd(const struct task *task)
+{
+	u64 arguments[CALL_ARGS];
+
+	registers_arguments(&task->site, arguments);
+	return (int)arguments[4];
+}
+
+static int open_library(const struct task *task)
+{
+	AUTO_FREE char *path = text_format("/proc/%d/fd/%d", task->tid, library_fd(task));
+
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static void propose_library(struct task *task, Dmvx__Annex *annex)
+{
+	AUTO_CLOSE int fd = open_library(task);
+
+	annex->path = task_link(task, "fd/%d", library_fd(task));
+	annex->build_id = executable_build_id(task, fd);
+}
+
+static void consider_library(struct task *task, const Dmvx__Annex *annex, Dmvx__Verdict *verdict)
+{
+	AUTO_CLOSE int fd = open_library(task);
+
+	verdict->refusal = executable_differs(task, fd, annex);
+}
+
+static void map_library(struct task *task, const Dmvx__Annex *annex)
+{
+	(void)annex;
+	task->call.result = map(task);
+}
+
+const struct hooks library_hooks = {
+	.propose = propose_library,
+	.consider = consider_library,
+	.lead = hook_pass_turn,
+	.after = map_library,
+};

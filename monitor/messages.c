@@ -1,0 +1,120 @@
+/* Control messages: which each side takes, and what it does with them. Peers are not trusted. */
+#include "monitor/carry.h"
+
+static void follower_waits(const Dmvx__Mark *mark)
+{
+	struct group *group = group_find(mark->stream);
+
+	if (group) {
+		group->progress.waited_position = mark->position + 1;
+		group->progress.waited_computing = smaller(mark->computed_ms, UINT32_MAX);
+	}
+}
+
+static void follower_finished(unsigned peer, const Dmvx__Mark *mark)
+{
+	struct group *group = group_find(mark->stream);
+
+	if (group) {
+		group->finished |= 1U << peer;
+		group_check_finished(group);
+		run_end_if_done();
+	}
+}
+
+static void from_follower(unsigned peer, const Dmvx__Control *message)
+{
+	if (!run.peers[peer].live)
+		return;
+	run.peers[peer].silent_ticks = 0;
+	switch (message->body_case) {
+	case DMVX__CONTROL__BODY_WELCOME:
+		start_welcomed(peer, message->welcome);
+		break;
+	case DMVX__CONTROL__BODY_VERDICT:
+		agreement_heard(peer, message->verdict);
+		break;
+	case DMVX__CONTROL__BODY_FETCH:
+		cache_serve(peer, message->fetch);
+		break;
+	case DMVX__CONTROL__BODY_WAITING:
+		follower_waits(message->waiting);
+		break;
+	case DMVX__CONTROL__BODY_FINISHED:
+		follower_finished(peer, message->finished);
+		break;
+	case DMVX__CONTROL__BODY_DIVERGENCE:
+		divergence_report(message->divergence);
+		break;
+	case DMVX__CONTROL__BODY_FAILURE:
+		run_lose_peer(peer, message->failure->reason);
+		break;
+	case DMVX__CONTROL__BODY_ALIVE:
+		break;
+	default:
+		run_lose_peer(peer, "sent a message that no follower sends");
+	}
+}
+
+static void follower_lost(unsigned peer, const char *reason)
+{
+	if (run.peers[peer].live)
+		run_lose_peer(peer, reason);
+}
+
+static void leader_calls_attention(const Dmvx__Mark *mark)
+{
+	struct group *group = group_find(mark->stream);
+
+	if (group) {
+		group->progress.attention = mark->position;
+		watch_closely(group);
+	}
+}
+
+static void from_leader(unsigned peer, const Dmvx__Control *message)
+{
+	(void)peer;
+	if ((message->body_case == DMVX__CONTROL__BODY_HELLO) == !!run.policy)
+		run_abort(STATUS_LOST, "was sent a message out of turn");
+	switch (message->body_case) {
+	case DMVX__CONTROL__BODY_HELLO:
+		start_greeted(message->hello);
+		break;
+	case DMVX__CONTROL__BODY_BEGIN:
+		start_begun(message->begin);
+		break;
+	case DMVX__CONTROL__BODY_FETCHED:
+		cache_received(message->fetched);
+		break;
+	case DMVX__CONTROL__BODY_ATTENTION:
+		leader_calls_attention(message->attention);
+		break;
+	default:
+		run_abort(STATUS_LOST, "was sent a message that no leader sends");
+	}
+}
+
+static void leader_lost(unsigned peer, const char *reason)
+{
+	bool was_over = LIST_EMPTY(&run.processes);
+
+	if (!was_over)
+		log_notice(run.log, "the leader at %s %s", run.peers[peer].name, reason);
+	run_end(was_over ? 0 : STATUS_LOST);
+}
+
+static void cursors_tampered(u32 stream)
+{
+	struct group *group = group_find(stream);
+
+	if (!group)
+		return;
+	diverge_because(group, group_holder(group), DMVX__DIVERGENCE__KIND__TAMPER,
+			"a variant overwrote the cursors of its communication buffer");
+	/* The stream has stopped, so not even a detached leader can go on. */
+	run_end(STATUS_DIVERGED);
+}
+
+const struct connector_events leader_events = { from_follower, follower_lost, cursors_tampered };
+const struct connector_events follower_events = { from_leader, leader_lost, cursors_tampered };

@@ -1,0 +1,147 @@
+/* Collects what the kernel reports of tasks, and wakes their fibers. */
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "monitor/run.h"
+
+/* A new task may stop before its parent's call has told the monitor who it is. */
+struct early_stop {
+	pid_t tid;
+	int status;
+	LIST_ENTRY(early_stop) link;
+};
+
+static LIST_HEAD(, early_stop) early_stops;
+static ev_io watcher;
+
+static void died(struct task *task, int status)
+{
+	task->dead = true;
+	task->running = false;
+	if (task->tid == task->process->pid)
+		task->process->status = status;
+	task_forget_tid(task);
+	fiber_wake(task->fiber);
+}
+
+/* When a thread execs it takes the process's tid, and the main thread goes without a report. */
+static struct task *execed(pid_t tid)
+{
+	unsigned long former = (unsigned long)tid;
+
+	ptrace(PTRACE_GETEVENTMSG, tid, NULL, &former);
+	struct task *task = task_find((pid_t)former), *main_thread = task_find(tid);
+
+	if (task && task != main_thread) {
+		if (main_thread)
+			died(main_thread, 0);
+		task_take_tid(task, tid);
+	}
+	return task;
+}
+
+static void report(pid_t tid, int status)
+{
+	struct task *task = status >> 16 == PTRACE_EVENT_EXEC ? execed(tid) : task_find(tid);
+
+	if (task && !WIFSTOPPED(status)) {
+		died(task, status);
+	} else if (task) {
+		task->status = status;
+		task->stopped = task->unseen = true;
+		fiber_wake(task->fiber);
+	} else if (WIFSTOPPED(status)) {
+		struct early_stop *stop = must(malloc(sizeof(*stop)));
+
+		*stop = (struct early_stop){ .tid = tid, .status = status };
+		LIST_INSERT_HEAD(&early_stops, stop, link);
+	}
+}
+
+void reap_adopt(struct task *task)
+{
+	struct early_stop *stop;
+
+	LIST_FOREACH (stop, &early_stops, link) {
+		if (stop->tid == task->tid) {
+			LIST_REMOVE(stop, link);
+			report(stop->tid, stop->status);
+			free(stop);
+			break;
+		}
+	}
+	/* Killed at birth, and already reaped as a stranger. */
+	if (kill(task->tid, 0))
+		died(task, SIGKILL);
+}
+
+static bool others_live(void)
+{
+	struct process *process;
+	struct task *task;
+
+	LIST_FOREACH (process, &run.processes, link)
+		LIST_FOREACH (task, &process->tasks, link)
+			if (process != run.root && !task->dead)
+				return true;
+	return false;
+}
+
+/*
+ * The root's parent sees its status only once the tracer has reaped it. If the run ends with it,
+ * that is left to the monitor's own exit, by when the log is complete.
+ */
+static bool holds_root(const siginfo_t *info)
+{
+	if (run.follower || !run.root || info->si_pid != run.root->pid ||
+	    info->si_code == CLD_TRAPPED)
+		return false;
+	run.root_status =
+		info->si_code == CLD_EXITED ? W_EXITCODE(info->si_status, 0) : info->si_status;
+	if (others_live()) {
+		stats_write();
+		return false;
+	}
+	ev_io_stop(run.loop, &watcher);
+	report(info->si_pid, run.root_status);
+	return true;
+}
+
+static void collect(struct ev_loop *loop, ev_io *io, int events)
+{
+	struct signalfd_siginfo pending;
+
+	(void)loop, (void)events;
+	if (read(io->fd, &pending, sizeof(pending)) < 0)
+		return;
+	for (;;) {
+		siginfo_t info = { 0 };
+		int status;
+
+		if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) || !info.si_pid ||
+		    holds_root(&info))
+			return;
+		/* A stop may have turned into a death since; that gets its own look. */
+		if (info.si_code == CLD_TRAPPED) {
+			pid_t tid = info.si_pid;
+
+			if (!waitid(P_PID, (id_t)tid, &info, WSTOPPED | WNOHANG | __WALL) &&
+			    info.si_pid)
+				report(tid, W_STOPCODE(info.si_status));
+		} else if (waitpid(info.si_pid, &status, WNOHANG | __WALL) > 0) {
+			report(info.si_pid, status);
+		}
+	}
+}
+
+void reap_start(void)
+{
+	sigset_t child;
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	ev_io_init(&watcher, collect, signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC), EV_READ);
+	ev_io_start(run.loop, &watcher);
+}

@@ -1,0 +1,143 @@
+#include "monitor/carry.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/cleanup.h"
+
+/* Above the variants' code, and below where the kernel puts executables. */
+#define WINDOWS_START 0x280000000000UL
+#define WINDOWS_END 0x500000000000UL
+
+struct run run;
+
+u64 random_below(u64 limit)
+{
+	u64 bits;
+
+	arc4random_buf(&bits, sizeof(bits));
+	return bits % limit;
+}
+
+static void fill_open_hows(struct plan *plan)
+{
+	static const u64 flags[] = { O_CLOEXEC, O_NONBLOCK, O_NOFOLLOW, O_DIRECTORY };
+
+	_Static_assert(1 << COUNT_OF(flags) == OPEN_HOW_COUNT, "one for each combination");
+	for (unsigned i = 0; i < OPEN_HOW_COUNT; i++) {
+		plan->open_how[i].resolve = RESOLVE_NO_SYMLINKS;
+		for (unsigned bit = 0; bit < COUNT_OF(flags); bit++)
+			plan->open_how[i].flags |= i >> bit & 1 ? flags[bit] : 0;
+	}
+}
+
+/* All that the filter depends on. */
+void run_prepare(const struct policy *policy, u32 variant, u64 secret)
+{
+	u64 stride = (FOLLOWERS_MAX + 1) * WINDOW_SIZE;
+
+	run.variant = variant;
+	run.policy = policy;
+	run.window = WINDOWS_START + random_below((WINDOWS_END - WINDOWS_START) / stride) * stride +
+		     variant * WINDOW_SIZE;
+	run.plan = must(calloc(1, sizeof(*run.plan)));
+	policy_compile(policy, run.plan);
+	run.plan->secret = secret;
+	run.plan->follower = variant != 0;
+	fill_open_hows(run.plan);
+}
+
+/* Leaves open only the first three descriptors and the one given. */
+void run_become_monitor(int kept_fd)
+{
+	static const int ignored[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ };
+	struct rlimit files;
+	sigset_t child;
+
+	/* Whichever of the first three is closed must not be given to something else. */
+	for (int fd = 0; fd >= 0 && fd < 3;)
+		fd = open("/dev/null", O_RDWR);
+	if (kept_fd > 3)
+		close_range(3, (unsigned)kept_fd - 1, 0);
+	close_range((unsigned)(kept_fd < 3 ? 3 : kept_fd + 1), ~0U, 0);
+	setsid();
+	prctl(PR_SET_NAME, "dmvx-monitor");
+	prctl(PR_SET_DUMPABLE, 0);
+	for (size_t i = 0; i < COUNT_OF(ignored); i++)
+		signal(ignored[i], SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	sigprocmask(SIG_SETMASK, &child, NULL);
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/* So that a pipe's reader sees its end when the program closes it, and a disk can be unmounted. */
+void run_forget_terminal(void)
+{
+	int null = open("/dev/null", O_RDWR);
+
+	for (int fd = 0; fd < 3; fd++)
+		dup2(null, fd);
+	if (null >= 3)
+		close(null);
+}
+
+bool run_connect(struct link *const links[], unsigned count, struct error *error)
+{
+	/* A follower is told the real one before anything depends on it. */
+	u32 timeout_ms = run.policy ? run.policy->timeout_ms : 10000;
+
+	run.peer_count = count;
+	for (unsigned i = 0; i < count; i++)
+		run.peers[i] =
+			(struct peer){ .name = must(strdup(link_name(links[i]))), .live = true };
+	run.loop = must(ev_loop_new(EVFLAG_NOENV | EVFLAG_NOSIGMASK));
+	fibers_attach(run.loop);
+	run.connector = connector_start(run.loop, run.follower, links, count, timeout_ms,
+					run.follower ? &follower_events : &leader_events, error);
+	return run.connector;
+}
+
+/* Takes charge of the process that is about to exec the program. */
+void run_launch(pid_t pid, pid_t leader_pid)
+{
+	run.root = process_create(pid, NULL);
+	run.root->leader_pid = leader_pid;
+	task_create(run.root, pid, carry_first_task);
+	reap_start();
+	run_forget_terminal();
+	run.launched = true;
+}
+
+void run_send(const Dmvx__Control *message)
+{
+	for (unsigned peer = 0; peer < run.peer_count; peer++)
+		if (run.peers[peer].live)
+			connector_send(run.connector, peer, message);
+}
+
+void run_send_mark(Dmvx__Control__BodyCase body, Dmvx__Mark mark)
+{
+	Dmvx__Control message = DMVX__CONTROL__INIT;
+
+	mark.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&dmvx__mark__descriptor);
+	message.body_case = body;
+	message.attention = &mark; /* The three marks share their place in the union. */
+	run_send(&message);
+}
+
+unsigned run_live_peers(void)
+{
+	unsigned live = 0;
+
+	for (unsigned peer = 0; peer < run.peer_count; peer++)
+		live |= (unsigned)run.peers[peer].live << peer;
+	return live;
+}

@@ -1,0 +1,213 @@
+/*
+ * Signals. The leader's monitor holds each one that has a handler until the task is at a call, and
+ * every variant is given it there. Followers get no others.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "base/order.h"
+#include "monitor/run.h"
+
+/*
+ * A tracer can inject a signal only in place of another. This one, which Linux never raises, is
+ * sent to get such a stop, and to interrupt a call.
+ */
+#define CARRIER SIGSTKFLT
+
+#define IGNORED_BY_DEFAULT \
+	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
+
+struct dispositions {
+	u64 ignored, caught;
+};
+
+u64 signal_mask(const struct task *task)
+{
+	u64 mask = 0;
+
+	ptrace(PTRACE_GETSIGMASK, task->tid, sizeof(mask), &mask);
+	return mask;
+}
+
+void signal_set_mask(const struct task *task, u64 mask)
+{
+	ptrace(PTRACE_SETSIGMASK, task->tid, sizeof(mask), &mask);
+}
+
+static struct dispositions dispositions_of(const struct task *task)
+{
+	AUTO_FCLOSE FILE *status = task_open_proc(task, "status");
+	struct dispositions found = { 0 };
+	char line[256];
+
+	while (status && fgets(line, sizeof(line), status)) {
+		if (!strncmp(line, "SigIgn:", 7))
+			found.ignored = strtoull(line + 7, NULL, 16);
+		if (!strncmp(line, "SigCgt:", 7))
+			found.caught = strtoull(line + 7, NULL, 16);
+	}
+	return found;
+}
+
+bool signal_is_fault(const siginfo_t *info)
+{
+	return info->si_code > 0 && SIGNAL_BIT(info->si_signo) & FAULT_SIGNALS;
+}
+
+bool signal_is_carrier(const siginfo_t *info)
+{
+	/* A sender outside the task's pid namespace shows as 0. */
+	return info->si_signo == CARRIER && info->si_code == SI_TKILL &&
+	       (info->si_pid == getpid() || !info->si_pid);
+}
+
+void signal_raise_carrier(const struct task *task)
+{
+	tgkill(task->process->pid, task->tid, CARRIER);
+}
+
+static bool in_program_call(const struct task *task)
+{
+	u64 pc = registers_pc(&task->now);
+
+	return registers_in_call(&task->now) &&
+	       (pc == run.window + CODE_GATE_RETURN ||
+		(task->interruptible && pc == task->trampoline + TRAMPOLINE_RETURN));
+}
+
+/* The interrupted call keeps the kernel's own result. It is restarted at the program's site. */
+void signal_abort_call(struct task *task)
+{
+	u64 offset = registers_pc(&task->now) - run.window;
+
+	if (in_program_call(task))
+		registers_leave_call(&task->now);
+	else if (offset >= CODE_GATE_CHECK && offset < CODE_GATE_RETURN)
+		registers_jump(&task->now, run.window + CODE_GATE_SKIP);
+	else
+		return;
+	registers_set(task->tid, &task->now);
+}
+
+/* A traced task is woken even by what it ignores, and a few calls then give EINTR. */
+void signal_undo_interruption(struct task *task)
+{
+	if (in_program_call(task) && registers_result(&task->now) == -EINTR) {
+		registers_set_result(&task->now, -ERESTARTNOHAND);
+		registers_set(task->tid, &task->now);
+	}
+}
+
+/* Others wait in the kernel meanwhile, in their order. Those that kill still do. */
+static void hold(struct task *task, const siginfo_t *info, u64 caught)
+{
+	task->held = true;
+	task->signal = *info;
+	task->mask = signal_mask(task);
+	signal_set_mask(task, (task->mask | (caught & ~FAULT_SIGNALS)) & ~SIGNAL_BIT(CARRIER));
+	signal_abort_call(task);
+	if (!task->process->group)
+		return;
+	store_release(&task->seat.slot->held, true);
+	watch_closely(task->process->group);
+}
+
+int signal_arrived(struct task *task, const siginfo_t *info)
+{
+	if (run.follower)
+		return 0;
+	struct dispositions dispositions = dispositions_of(task);
+	u64 bit = SIGNAL_BIT(info->si_signo);
+
+	if (!(dispositions.caught & bit)) {
+		if (bit & (dispositions.ignored | IGNORED_BY_DEFAULT))
+			signal_undo_interruption(task);
+		return info->si_signo;
+	}
+	if (!task->held) {
+		hold(task, info, dispositions.caught);
+		return 0;
+	}
+	/* The kernel queues it again if it is blocked when the task resumes. */
+	signal_set_mask(task, signal_mask(task) | bit);
+	return info->si_signo;
+}
+
+/* As sigsuspend does it: the handler runs under the call's mask, and returns to the program's. */
+static void enter_under_call_mask(struct task *task, int signal, u64 mask)
+{
+	signal_set_mask(task, task->call.mask);
+	registers_set(task->tid, &task->site);
+	if (task_continue(task, PTRACE_SINGLESTEP, signal) == STOP_STEP)
+		task_write(task, registers_saved_mask(&task->now), &mask, sizeof(mask));
+	task->site = task->now;
+}
+
+/* The task is parked. It is left ready to resume into the handler. */
+void signal_deliver(struct task *task, const siginfo_t *info, bool after_call)
+{
+	const struct call *call = &task->call;
+	u64 mask = task->held ? task->mask : signal_mask(task);
+	struct registers skipped = task->site;
+
+	task->held = task->seat.slot->held = false;
+	signal_set_mask(task, ~SIGNAL_BIT(CARRIER));
+	signal_raise_carrier(task);
+	registers_leave_call(&skipped);
+	registers_set(task->tid, &skipped);
+	if (task_continue(task, PTRACE_CONT, 0) != STOP_CARRIER) {
+		task_fail(task,
+			  "cannot signal process %d; the monitor needs CAP_KILL once the program "
+			  "has changed user",
+			  task->process->pid);
+		return;
+	}
+	ptrace(PTRACE_SETSIGINFO, task->tid, NULL, info);
+	if (info->si_signo == SIGSEGV && task->process->image.segv_action[1] & SA_RESETHAND)
+		task->process->image.segv_action[0] = (u64)SIG_DFL;
+
+	/* Given a restart code, the kernel itself chooses between EINTR and a restart. */
+	if (task->at_call && after_call)
+		registers_set_result(&task->site, call->result);
+	else if (task->at_call)
+		registers_rewind(&task->site);
+	task->at_call = false;
+	if (after_call && call->has_mask &&
+	    (call->result == -EINTR || call->result == -ERESTARTNOHAND)) {
+		enter_under_call_mask(task, info->si_signo, mask);
+	} else {
+		signal_set_mask(task, mask);
+		task->inject = info->si_signo;
+	}
+}
+
+void signal_note_mask(struct task *task)
+{
+	u64 mask = task->held ? task->mask : signal_mask(task);
+
+	task->seat.slot->segv_blocked = mask & SIGNAL_BIT(SIGSEGV);
+}
+
+/*
+ * After a fault that the program never sees. If SIGSEGV was blocked or ignored, the kernel has
+ * unblocked it and forgotten its action.
+ */
+void signal_hide_fault(struct task *task)
+{
+	const u64 *action = task->process->image.segv_action;
+	bool blocked = task->seat.slot->segv_blocked;
+
+	if (action[0] != (u64)SIG_DFL && !(dispositions_of(task).caught & SIGNAL_BIT(SIGSEGV))) {
+		blocked |= action[0] != (u64)SIG_IGN;
+		task_park(task);
+		TASK_CALL(task, SYS_rt_sigaction, SIGSEGV,
+			  stage_bytes(task, action, sizeof(task->process->image.segv_action)), 0,
+			  sizeof(u64));
+	}
+	if (blocked) {
+		task->mask |= SIGNAL_BIT(SIGSEGV);
+		signal_set_mask(task, signal_mask(task) | SIGNAL_BIT(SIGSEGV));
+	}
+}

@@ -1,0 +1,143 @@
+/* A follower's monitor waits for the leader's greeting, and starts its variant as its own child. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "monitor/carry.h"
+
+/* Too small for a file, and the one value that also keeps the kernel from piping a dump. */
+#define NO_CORE 1
+
+static const char *log_path;
+
+static char **null_ended(char *const strings[], size_t count)
+{
+	char **vector = must(calloc(count + 1, sizeof(char *)));
+
+	for (size_t i = 0; i < count; i++)
+		vector[i] = strings[i];
+	return vector;
+}
+
+static void inherit_from_leader(const Dmvx__Hello *hello)
+{
+	struct rlimit stack;
+
+	for (int number = 1; number < NSIG; number++)
+		signal(number, hello->ignored_signals & SIGNAL_BIT(number) ? SIG_IGN : SIG_DFL);
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &hello->blocked_signals, NULL, sizeof(u64));
+	getrlimit(RLIMIT_STACK, &stack);
+	stack.rlim_cur = smaller(hello->stack_limit, stack.rlim_max);
+	setrlimit(RLIMIT_STACK, &stack);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ NO_CORE, NO_CORE });
+	/* Only its loader would notice that the directory is missing here. */
+	if (chdir(hello->directory) && chdir("/"))
+		_exit(STATUS_CANNOT_START);
+}
+
+static _Noreturn void become_variant(const Dmvx__Hello *hello, const struct sock_fprog *filter,
+				     int channel)
+{
+	char ready = 0;
+
+	inherit_from_leader(hello);
+	if (bootstrap_confine() && !prctl(PR_SET_DUMPABLE, 1) && write(channel, &ready, 1) == 1 &&
+	    read(channel, &ready, 1) == 1 && !close_range(0, ~0U, 0))
+		bootstrap_exec(filter, hello->program,
+			       null_ended(hello->arguments, hello->n_arguments),
+			       null_ended(hello->environment, hello->n_environment));
+	_exit(STATUS_CANNOT_START);
+}
+
+static bool start_variant(const Dmvx__Hello *hello, struct error *error)
+{
+	struct sock_fprog filter;
+	int channel[2];
+	char ready;
+
+	if (!filter_build(run.plan, run.window, &filter, error))
+		return false;
+	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) ? -1 : fork();
+
+	if (pid < 0)
+		return fail(error, "cannot start a process: %s", strerror(errno));
+	close(channel[pid ? 1 : 0]);
+	if (!pid)
+		become_variant(hello, &filter, channel[1]);
+	AUTO_CLOSE int own_end = channel[0];
+
+	free(filter.filter);
+	if (read(own_end, &ready, 1) != 1)
+		return fail(error,
+			    "cannot drop its variant's privileges; allow capset and Landlock");
+	if (!bootstrap_seize(pid, error))
+		return false;
+	run_launch(pid, hello->pid);
+	return write(own_end, &ready, 1) == 1 || fail(error, "lost its variant at the start");
+}
+
+static bool accept_hello(const Dmvx__Hello *hello, struct error *error)
+{
+	static struct policy policy;
+
+	if (hello->version != PROTOCOL_VERSION || hello->rows != ROW_COUNT || !hello->variant ||
+	    hello->variant > FOLLOWERS_MAX)
+		return fail(error,
+			    "runs dmvx " DMVX_VERSION ", which speaks another protocol; install "
+			    "the same version on both hosts");
+	snprintf(run.id, sizeof(run.id), "%s", hello->run);
+	if (log_path &&
+	    !(run.log = log_open(log_path, run.id, basename(hello->program), NULL, error)))
+		return false;
+	if (!policy_from_text(&policy, hello->policy, error))
+		return false;
+	run_prepare(&policy, hello->variant, hello->secret);
+	run.follower_exec = hello->follower_exec ? must(strdup(hello->follower_exec)) : NULL;
+	connector_set_timeout(run.connector, policy.timeout_ms);
+	return window_build_image(error) && loader_open_shim(error) && start_variant(hello, error);
+}
+
+void start_greeted(const Dmvx__Hello *hello)
+{
+	Dmvx__Control message = DMVX__CONTROL__INIT;
+	Dmvx__Welcome welcome = DMVX__WELCOME__INIT;
+	struct error error;
+
+	if (!accept_hello(hello, &error))
+		run_abort(STATUS_CANNOT_START, "%s", error.text);
+	log_event(run.log, "start",
+		  json_pack("{so si so}", "program", log_text(hello->program), "pid", run.root->pid,
+			    "leader", log_text(run.peers[0].name)));
+	watch_start();
+	cpu_features(run.features);
+	welcome.features = run.features;
+	welcome.n_features = ARCH_FEATURE_WORDS;
+	welcome.hides_features = run.hides_features = cpu_can_hide_features();
+	message.body_case = DMVX__CONTROL__BODY_WELCOME;
+	message.welcome = &welcome;
+	run_send(&message);
+}
+
+void start_begun(const Dmvx__Begin *begin)
+{
+	for (size_t i = 0; i < smaller(begin->n_features, ARCH_FEATURE_WORDS); i++)
+		run.features[i] &= begin->features[i];
+}
+
+void monitor_follow(struct link *link, const struct trees *allowed, const char *log_file)
+{
+	struct error error;
+
+	/* A local follower starts as a copy of the leader's monitor. */
+	run = (struct run){ .follower = true, .allowed = allowed };
+	log_path = log_file;
+	run_become_monitor(link_descriptor(link));
+	run_forget_terminal();
+	if (run_connect(&link, 1, &error))
+		ev_run(run.loop, 0);
+	_exit(1);
+}

@@ -1,0 +1,236 @@
+/* dmvx-run starts the monitor beside itself, and becomes the program once it is traced. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "monitor/carry.h"
+
+/* What the program inherits, taken before the monitor changes its own. */
+static Dmvx__Hello hello = DMVX__HELLO__INIT;
+static unsigned welcomed;
+
+static size_t count_strings(char *const strings[])
+{
+	size_t count = 0;
+
+	while (strings[count])
+		count++;
+	return count;
+}
+
+static void describe_start(const struct launch *launch)
+{
+	struct rlimit stack;
+
+	hello.version = PROTOCOL_VERSION;
+	hello.rows = ROW_COUNT;
+	hello.run = run.id;
+	hello.pid = getpid();
+	hello.secret = run.plan->secret;
+	hello.program = (char *)launch->program;
+	hello.arguments = (char **)launch->arguments;
+	hello.n_arguments = count_strings(launch->arguments);
+	hello.environment = environ;
+	hello.n_environment = count_strings(environ);
+	hello.follower_exec = (char *)launch->follower_exec;
+	hello.directory = getcwd(NULL, 0) ?: "/";
+	getrlimit(RLIMIT_STACK, &stack);
+	hello.stack_limit = stack.rlim_cur;
+	syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &hello.blocked_signals, sizeof(u64));
+	for (int number = 1; number < NSIG; number++) {
+		struct sigaction action;
+
+		if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN)
+			hello.ignored_signals |= SIGNAL_BIT(number);
+	}
+}
+
+static struct link *start_local_follower(struct error *error)
+{
+	struct link *ends[2];
+
+	if (!link_pair(ends, error))
+		return NULL;
+	pid_t pid = fork();
+
+	if (!pid)
+		monitor_follow(ends[1], NULL, NULL);
+	if (pid < 0)
+		fail(error, "cannot start a local follower: %s", strerror(errno));
+	link_forget(ends[1]);
+	return pid < 0 ? NULL : ends[0];
+}
+
+/* Local followers first, so that none of them inherits a key. */
+static bool link_followers(const struct launch *launch, struct error *error)
+{
+	struct link *links[FOLLOWERS_MAX] = { 0 };
+
+	run.transport = "local";
+	for (unsigned i = 0; i < launch->follower_count; i++)
+		if (!strcmp(launch->followers[i], "local") &&
+		    !(links[i] = start_local_follower(error)))
+			return false;
+	for (unsigned i = 0; i < launch->follower_count; i++) {
+		if (links[i])
+			continue;
+		links[i] = link_connect(launch->followers[i], launch->key_file,
+					run.policy->timeout_ms, launch->wait_follower_ms, error);
+		if (!links[i])
+			return false;
+		run.transport = link_transport(links[i]);
+	}
+	return run_connect(links, launch->follower_count, error);
+}
+
+void start_welcomed(unsigned peer, const Dmvx__Welcome *welcome)
+{
+	if (welcomed & 1U << peer || welcome->n_features != ARCH_FEATURE_WORDS) {
+		run_lose_peer(peer, "runs on a processor of another kind");
+		return;
+	}
+	welcomed |= 1U << peer;
+	run.hides_features &= welcome->hides_features;
+	for (size_t i = 0; i < ARCH_FEATURE_WORDS; i++)
+		run.features[i] &= welcome->features[i];
+}
+
+static void greet_followers(void)
+{
+	Dmvx__Control message = DMVX__CONTROL__INIT;
+	Dmvx__Begin begin = DMVX__BEGIN__INIT;
+
+	hello.policy = policy_to_text(run.policy);
+	message.body_case = DMVX__CONTROL__BODY_HELLO;
+	message.hello = &hello;
+	for (unsigned peer = 0; peer < run.peer_count; peer++) {
+		hello.variant = peer + 1;
+		connector_send(run.connector, peer, &message);
+	}
+	cpu_features(run.features);
+	run.hides_features = cpu_can_hide_features();
+	watch_start();
+	while (welcomed != run_live_peers())
+		ev_run(run.loop, EVRUN_ONCE);
+	begin.features = run.features;
+	begin.n_features = ARCH_FEATURE_WORDS;
+	message.body_case = DMVX__CONTROL__BODY_BEGIN;
+	message.begin = &begin;
+	run_send(&message);
+}
+
+static void log_start(const struct launch *launch)
+{
+	json_t *followers = json_array();
+
+	for (unsigned peer = 0; peer < run.peer_count; peer++)
+		json_array_append_new(followers, log_text(run.peers[peer].name));
+	log_event(run.log, "start",
+		  json_pack("{so si so so ss ss}", "program", log_text(launch->program), "pid",
+			    hello.pid, "followers", followers, "policy",
+			    log_text(launch->policy_name ?: "default"), "transport", run.transport,
+			    "arbiter", "seccomp"));
+	if (!run.hides_features)
+		log_notice(run.log,
+			   "a host's processor cannot trap cpuid, so a program there that uses "
+			   "rdrand, or that prints processor features, will diverge");
+}
+
+static bool open_outputs(const struct launch *launch, struct error *error)
+{
+	const char *stats = launch->stats_file;
+
+	run.log = log_open(launch->log_file, run.id, launch->name ?: basename(launch->program),
+			   launch->on_event, error);
+	if (!run.log || !stats)
+		return run.log;
+	run.stats_file = text_format("%s/%s", stats[0] == '/' ? "" : hello.directory, stats);
+	return stats_write() || fail(error, "cannot write --stats %s: %s", stats, strerror(errno));
+}
+
+static _Noreturn void serve(const struct launch *launch, int channel)
+{
+	struct error error = { "dmvx-run ended before the program started" };
+	pid_t self = getpid();
+	char ready;
+
+	/* Out of the way of the first three, which may have been closed. */
+	channel = fcntl(channel, F_DUPFD_CLOEXEC, 3);
+	run_become_monitor(channel);
+	ending_remember_terminal();
+	if (write(channel, &self, sizeof(self)) < 0 || !open_outputs(launch, &error) ||
+	    !window_build_image(&error) || !loader_open_shim(&error) ||
+	    !link_followers(launch, &error))
+		run_abort(STATUS_CANNOT_START, "%s", error.text);
+	greet_followers();
+	if (read(channel, &ready, 1) != 1)
+		run_end(STATUS_CANNOT_START);
+	if (!bootstrap_seize(hello.pid, &error))
+		run_abort(STATUS_CANNOT_START, "%s", error.text);
+	log_start(launch);
+	run_launch(hello.pid, hello.pid);
+	if (write(channel, &ready, 1) != 1 || chdir("/"))
+		run_end(STATUS_CANNOT_START);
+	close(channel);
+	ev_run(run.loop, 0);
+	_exit(1);
+}
+
+/* Through a child that ends at once and raises no SIGCHLD, so that the program has no children. */
+static bool start_monitor(const struct launch *launch, const int channel[2])
+{
+	long between = syscall(SYS_clone, 0, 0, 0, 0, 0);
+
+	if (!between) {
+		close(channel[0]);
+		if (!fork())
+			serve(launch, channel[1]);
+		_exit(0);
+	}
+	close(channel[1]);
+	return between > 0 && waitpid((pid_t)between, NULL, __WALL) > 0;
+}
+
+static _Noreturn void give_up(const char *what)
+{
+	complain("%s: %s", what, strerror(errno));
+	_exit(STATUS_CANNOT_START);
+}
+
+void monitor_lead(const struct launch *launch)
+{
+	struct sock_fprog filter;
+	struct error error;
+	int channel[2];
+	pid_t monitor;
+	char ready = 0;
+
+	snprintf(run.id, sizeof(run.id), "%016lx", random_below(UINT64_MAX));
+	run_prepare(launch->policy, 0, random_below(UINT64_MAX));
+	describe_start(launch);
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) ||
+	    !start_monitor(launch, channel))
+		give_up("cannot start the monitor");
+	if (!filter_build(run.plan, run.window, &filter, &error)) {
+		complain("%s", error.text);
+		_exit(STATUS_CANNOT_START);
+	}
+	if (read(channel[0], &monitor, sizeof(monitor)) == sizeof(monitor))
+		prctl(PR_SET_PTRACER, monitor, 0, 0, 0);
+	/* If the monitor has gone, it has said why. */
+	if (send(channel[0], &ready, 1, MSG_NOSIGNAL) != 1 || read(channel[0], &ready, 1) != 1) {
+		while (read(channel[0], &ready, 1) > 0)
+			;
+		_exit(STATUS_CANNOT_START);
+	}
+	prctl(PR_SET_PTRACER, 0, 0, 0, 0);
+	close(channel[0]);
+	bootstrap_exec(&filter, launch->program, launch->arguments, environ);
+	give_up("cannot install the seccomp filter; allow seccomp, prctl and personality in the "
+		"sandbox");
+}

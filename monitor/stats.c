@@ -1,0 +1,69 @@
+/* The counters that --stats writes. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/cleanup.h"
+#include "monitor/run.h"
+
+#define COMMONEST 10
+
+static void add_group(struct counters *counters, const struct group *group)
+{
+	counters->in_process += group->control->in_process;
+	counters->stalls += group->control->stalls;
+}
+
+void stats_absorb(const struct group *group)
+{
+	add_group(&run.counters, group);
+}
+
+/* Empties the counts as it takes them. */
+static json_t *commonest(u64 counts[ROW_COUNT])
+{
+	json_t *calls = json_object();
+
+	for (unsigned taken = 0; taken < COMMONEST; taken++) {
+		size_t most = 0;
+
+		for (size_t row = 1; row < ROW_COUNT; row++)
+			most = counts[row] > counts[most] ? row : most;
+		if (!counts[most])
+			break;
+		json_object_set_new(calls, rows[most].name, json_integer((json_int_t)counts[most]));
+		counts[most] = 0;
+	}
+	return calls;
+}
+
+static json_t *stats_json(void)
+{
+	struct connector_counters link = { 0 };
+	struct counters all = run.counters;
+	struct group *group;
+
+	if (run.connector)
+		link = connector_counters(run.connector);
+	LIST_FOREACH (group, &run.groups, link)
+		add_group(&all, group);
+	return json_pack("{si, s{sI sI sI sI sI so}, s{sI sI sI sI ss?}, s{sI sI}, s{sI}, ss}",
+			 "version", 1, "calls", "in_process", all.in_process, "traced", all.traced,
+			 "lockstep", all.lockstep, "private", all.private, "patched_sites",
+			 all.patched, "commonest_lockstep", commonest(all.lockstep_by_row), "link",
+			 "bytes_sent", link.bytes_sent, "bytes_received", link.bytes_received,
+			 "round_trips", all.round_trips, "batches", link.batches, "transport",
+			 run.transport, "follower", "lag_bytes_max", link.lag_bytes_max, "stalls",
+			 all.stalls, "cache", "misses", all.cache_misses, "arbiter", "seccomp");
+}
+
+bool stats_write(void)
+{
+	if (!run.stats_file)
+		return true;
+	AUTO_CLOSE int fd = open(run.stats_file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+	json_t *stats = stats_json();
+	AUTO_FREE char *text = json_dumps(stats, JSON_INDENT(2));
+
+	json_decref(stats);
+	return fd >= 0 && dprintf(fd, "%s\n", text) > 0;
+}

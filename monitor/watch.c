@@ -1,0 +1,245 @@
+/*
+ * The watch: timeouts, at a slow tick; and at a fast one, only while needed, tasks that others wait
+ * for. Tasks are judged by processor time, so that a loaded host raises no alarm.
+ */
+#include <stdlib.h>
+
+#include "base/cleanup.h"
+#include "base/order.h"
+#include "monitor/carry.h"
+
+#define TICKS_PER_TIMEOUT 4
+#define CLOSE_SECONDS 0.004
+#define QUIET_TICKS 25
+#define PROBE_AFTER_MAX 256
+
+/* How much longer than another a variant may take to compute the same thing. */
+#define SLOWNESS_MAX 3
+
+static ev_timer slow_timer, close_timer;
+
+static u64 tick_ms(void)
+{
+	return larger(run.policy->timeout_ms / TICKS_PER_TIMEOUT, 1);
+}
+
+static u64 position_of(const struct group *group)
+{
+	const struct cursors *cursors = &group->control->cursors;
+
+	return load_acquire(run.follower ? &cursors->tail : &cursors->head);
+}
+
+/* The holder of the turn, if it is in the program's own code. */
+static struct task *busy_task(const struct group *group)
+{
+	struct task *holder = group_holder(group);
+
+	return holder && holder->running && !load_acquire(&holder->seat.slot->in_call) ? holder
+										       : NULL;
+}
+
+static void interrupt(struct task *task)
+{
+	task->probe = true;
+	ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL);
+}
+
+/* Less and less often, as it becomes likely that the task is computing. */
+static void probe(struct group *group)
+{
+	struct progress *progress = &group->progress;
+	struct task *task = busy_task(group);
+
+	if (!task || ++progress->close_ticks <= progress->probe_after)
+		return;
+	progress->close_ticks = 0;
+	progress->probe_after =
+		(unsigned)smaller(larger(2UL * progress->probe_after, 2), PROBE_AFTER_MAX);
+	interrupt(task);
+}
+
+static bool look_at_leader(struct group *group)
+{
+	struct task *holder = group_holder(group);
+
+	if (turn_is_wanted(group->control) || (holder && holder->held)) {
+		group->progress.quiet_ticks = 0;
+		probe(group);
+	}
+	if (++group->progress.quiet_ticks < QUIET_TICKS)
+		return true;
+	shared_swap(&group->control->watched, 0);
+	return turn_is_wanted(group->control);
+}
+
+/* A task in an endless loop never asks for the record that would end it. */
+static bool look_at_follower(struct group *group)
+{
+	struct task *task = busy_task(group);
+	u64 tail = position_of(group);
+	struct record front;
+
+	if (task && load_acquire(&group->control->cursors.head) - tail >= sizeof(front)) {
+		memcpy(&front, task->seat.ring + tail % RING_SIZE, sizeof(front));
+		struct task *named = group->tasks[front.task % SLOT_COUNT];
+
+		if (front.type == RECORD_DEATH && named && named->process == task->process)
+			death_follow(task->process);
+		else if (front.type == RECORD_ENTRY && front.row == ROW_spin)
+			probe(group);
+	}
+	return tail < group->progress.attention;
+}
+
+static void close_tick(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	struct group *group;
+	bool needed = false;
+
+	(void)events;
+	LIST_FOREACH (group, &run.groups, link) {
+		struct progress *progress = &group->progress;
+
+		if (!progress->close)
+			continue;
+		if (progress->close_position != position_of(group)) {
+			progress->close_position = position_of(group);
+			progress->close_ticks = 0;
+			progress->probe_after = !run.follower;
+		}
+		progress->close = run.follower ? look_at_follower(group) : look_at_leader(group);
+		needed |= progress->close;
+	}
+	if (!needed)
+		ev_timer_stop(loop, timer);
+}
+
+void watch_closely(struct group *group)
+{
+	group->progress.close = true;
+	group->progress.quiet_ticks = 0;
+	if (!ev_is_active(&close_timer))
+		ev_timer_again(run.loop, &close_timer);
+}
+
+void watch_call_attention(const struct group *group)
+{
+	run_send_mark(DMVX__CONTROL__BODY_ATTENTION,
+		      (Dmvx__Mark){ .stream = group->stream,
+				    .has_position = true,
+				    .position = position_of(group) });
+}
+
+/* Since the last tick, if the task was busy then too. */
+static u64 processor_ms(struct progress *progress, const struct task *task)
+{
+	AUTO_FCLOSE FILE *file = task ? task_open_proc(task, "stat") : NULL;
+	u64 before = progress->processor_time, ticks = 0;
+	char line[1024],
+		*field = file && fgets(line, sizeof(line), file) ? strrchr(line, ')') : NULL;
+
+	/* The user and system times are the twelfth and thirteenth fields after the name. */
+	for (int i = 1; field && i <= 13; i++) {
+		field = strchr(field + 1, ' ');
+		ticks += field && i >= 12 ? strtoull(field, NULL, 10) : 0;
+	}
+	progress->processor_time = field ? 1 + ticks * 1000 / (u64)sysconf(_SC_CLK_TCK) : 0;
+	return before && progress->processor_time > before ? progress->processor_time - before : 0;
+}
+
+static bool is_overdue(u64 spent, u64 other_spent)
+{
+	return spent > run.policy->timeout_ms + SLOWNESS_MAX * other_spent;
+}
+
+static void time_leader(struct group *group, struct task *busy, u64 spent)
+{
+	struct progress *progress = &group->progress;
+
+	progress->computing += spent;
+	if (!busy || progress->computing <= run.policy->timeout_ms)
+		return;
+	if (progress->waited_position == progress->position + 1 && run_live_peers() &&
+	    is_overdue(progress->computing, progress->waited_computing))
+		diverge_because(
+			group, busy, DMVX__DIVERGENCE__KIND__TIMEOUT,
+			"the leader kept computing while a follower waited at its next call");
+	else if (busy->held || turn_is_wanted(group->control))
+		log_notice(run.log,
+			   "%s has computed for longer than the timeout without a call, while "
+			   "a signal or another thread waits for it",
+			   busy->process->executable);
+}
+
+static void time_follower(struct group *group, struct task *busy, u64 spent)
+{
+	struct progress *progress = &group->progress;
+	struct task *holder = group_holder(group);
+
+	if (load_acquire(&group->control->cursors.head) == progress->position) {
+		progress->computing += busy ? larger(spent, tick_ms()) : 0;
+		if (!busy && !progress->reported)
+			run_send_mark(DMVX__CONTROL__BODY_WAITING,
+				      (Dmvx__Mark){ .stream = group->stream,
+						    .has_position = true,
+						    .position = progress->position,
+						    .has_computed_ms = true,
+						    .computed_ms = progress->computing });
+		progress->reported |= !busy;
+		return;
+	}
+	progress->overdue += spent;
+	progress->frozen = spent || group->fetcher ? 0 : progress->frozen + tick_ms();
+	if (busy && is_overdue(progress->overdue, progress->computing)) {
+		progress->timed_out = true;
+		interrupt(busy);
+	} else if (holder && progress->frozen > run.policy->timeout_ms) {
+		run_abort(STATUS_LOST,
+			  "has a process that has not run for longer than the timeout");
+	}
+}
+
+static void time_group(struct group *group)
+{
+	struct progress *progress = &group->progress;
+	struct task *busy = busy_task(group);
+
+	if (progress->position != position_of(group)) {
+		progress->position = position_of(group);
+		progress->processor_time = progress->computing = progress->overdue = 0;
+		progress->frozen = 0;
+		progress->reported = false;
+	} else if (run.follower) {
+		time_follower(group, busy, processor_ms(progress, busy));
+	} else {
+		time_leader(group, busy, processor_ms(progress, busy));
+	}
+}
+
+/* Counted in ticks, so that a pause of this monitor is not blamed on another. */
+static void slow_tick(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	Dmvx__Control alive = DMVX__CONTROL__INIT;
+	struct group *group, *next;
+
+	(void)events;
+	alive.body_case = DMVX__CONTROL__BODY_ALIVE;
+	if (run.follower)
+		run_send(&alive);
+	for (unsigned peer = 0; peer < run.peer_count && !run.follower; peer++)
+		if (run.peers[peer].live && ++run.peers[peer].silent_ticks > TICKS_PER_TIMEOUT + 1)
+			run_lose_peer(peer,
+				      "has a monitor that was silent for longer than the timeout");
+	LIST_FOREACH_SAFE (group, &run.groups, link, next)
+		time_group(group);
+	ev_timer_again(loop, timer);
+}
+
+void watch_start(void)
+{
+	ev_timer_init(&close_timer, close_tick, 0, CLOSE_SECONDS);
+	ev_timer_init(&slow_timer, slow_tick, 0, (double)tick_ms() / 1000);
+	ev_now_update(run.loop);
+	ev_timer_again(run.loop, &slow_timer);
+}

@@ -1,0 +1,111 @@
+/* The beginning and the end of a call, which are the same in every variant. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/epoll.h>
+
+#include "proto/engine/host.h"
+
+bool call_needs_file(const struct call *call)
+{
+	return call->row->flags & (ROW_ANY_FD | ROW_CHANGES) || call->row->hook == HOOK_SEEK;
+}
+
+void call_begin(struct call *call, const struct seat *seat, s64 number,
+		const u64 registers[CALL_ARGS])
+{
+	/* Field by field: on the fast path, clearing the whole of it shows. */
+	call->seat = seat;
+	call->number = number;
+	memcpy(call->registers, registers, sizeof(call->registers));
+	table_decode(&call->decoded, number, registers);
+	call->row = &rows[call->decoded.row];
+	call->result = 0;
+	call->flags = 0;
+	call->scale = 1;
+	call->word = call->mask = 0;
+	call->has_mask = call->passes_rights = call->in_local_tree = false;
+	call->file = call_needs_file(call) ? file_get(call, argument(call, 0)) : (struct file){ 0 };
+}
+
+/* Makes both the engine and the kernel take another value for an argument. */
+void call_redirect(struct call *call, unsigned index, u64 value)
+{
+	call->decoded.args[index] = value;
+	if (call->decoded.from[index] >= 0)
+		call->registers[call->decoded.from[index]] = value;
+}
+
+bool call_reads_private_file(const struct call *call)
+{
+	u8 hook = call->row->hook;
+
+	return call->file.flags & FILE_PRIVATE &&
+	       (hook == HOOK_READ || hook == HOOK_PREAD || hook == HOOK_SEEK);
+}
+
+static void opened_local(struct call *call)
+{
+	struct file file = { .flags = FILE_KNOWN | FILE_LOCAL };
+
+	if (call->seat->plan->follower) {
+		/* Without blocking: here the path may be a pipe. */
+		s64 real = file_open_local(call, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+		file.flags |= real >= 0 ? FILE_REAL : 0;
+		file.real = (s32)real;
+	}
+	file_set(call, (u64)call->result, &file);
+}
+
+static void moved_in_local(struct call *call)
+{
+	struct file file = file_get(call, argument(call, 0));
+
+	file.offset = (call->row->hook == HOOK_READ ? file.offset : 0) + (u64)call->result;
+	file_set(call, argument(call, 0), &file);
+}
+
+static void changed_mask(struct call *call)
+{
+	bool *blocked = &call->seat->slot->segv_blocked;
+	bool named = call->word >> (SIGSEGV - 1) & 1;
+	s32 how = (s32)argument(call, 0);
+
+	if (how == SIG_SETMASK || named)
+		*blocked = named && how != SIG_UNBLOCK;
+}
+
+/* Brings the file map and the tokens up to date, once the result is known. */
+void call_finish(struct call *call)
+{
+	if (call->row->hook == HOOK_CLOSE && call->result != -ERESTARTNOINTR)
+		file_forget(call, argument(call, 0));
+	if (is_error(call->result))
+		return;
+	switch (call->row->hook) {
+	case HOOK_OPEN:
+		if (call->flags & RECORD_LOCAL)
+			opened_local(call);
+		break;
+	case HOOK_ACCEPT:
+		file_set(call, (u64)call->result,
+			 &(struct file){ .flags = FILE_KNOWN | FILE_SOCKET });
+		break;
+	case HOOK_READ:
+	case HOOK_SEEK:
+		if (call->file.flags & FILE_LOCAL)
+			moved_in_local(call);
+		break;
+	case HOOK_EPOLL_CTL:
+		if ((s32)argument(call, 1) != EPOLL_CTL_DEL)
+			token_save(call, TOKEN_EPOLL(argument(call, 0), argument(call, 2)),
+				   call->word);
+		break;
+	case HOOK_SIGPROCMASK:
+		if (argument(call, 1))
+			changed_mask(call);
+		break;
+	default:
+		break;
+	}
+}

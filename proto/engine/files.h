@@ -1,0 +1,54 @@
+/*
+ * The file map and the token table: what the engine remembers of a process's descriptors and
+ * registrations. Both lie in the process's private part of the window.
+ */
+#pragma once
+
+#include "base/types.h"
+
+struct call;
+
+/* Descriptors above this have no entry, and their reads and writes go to the monitor. */
+#define FILES_MAX (1U << 20)
+
+enum file_flag {
+	FILE_KNOWN = 1 << 0, /* The monitor or the call that made it has said what it is. */
+	FILE_SOCKET = 1 << 1,
+	FILE_LOCAL = 1 << 2,
+	FILE_PRIVATE = 1 << 3, /* Describes the variant's own address space. */
+	FILE_UNCHECKED = 1 << 4,
+	FILE_MAPPED = 1 << 5,
+	FILE_REAL = 1 << 6, /* A follower has its own copy open. */
+};
+
+struct file {
+	u32 flags;
+	s32 real;
+	u64 offset; /* Of a local file, as far as the leader's own reads and seeks tell. */
+};
+
+struct file file_get(struct call *call, u64 fd);
+void file_set(struct call *call, u64 fd, const struct file *file);
+
+/* Clears the entry, and closes a follower's own copy. */
+void file_forget(struct call *call, u64 fd);
+
+/* One more than the highest descriptor that ever had an entry. */
+u32 files_used(struct call *call);
+
+/* The address of an entry, in the variant. */
+u64 file_address(u64 window, u32 fd);
+
+/* Opens the call's path without following links, read-only, as the gate allows it. */
+s64 file_open_local(struct call *call, u64 flags);
+bool file_can_open_local(u64 flags);
+
+/*
+ * The kernel hands some of the program's words back to it later: epoll data, a timer's value. They
+ * may be pointers, so the kernel and the records get a token, and each variant keeps its own word.
+ */
+#define TOKEN_EPOLL(epoll, fd) ((u64)((u32)(epoll) + 1) << 32 | (u32)(fd))
+#define TOKEN_TIMER(id) (0xffffffffULL << 32 | (u32)(id))
+
+bool token_save(struct call *call, u64 token, u64 word);
+bool token_find(struct call *call, u64 token, u64 *word);

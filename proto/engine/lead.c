@@ -1,0 +1,138 @@
+/* The leader's side of a call: choosing its route, executing it and making its record. */
+#include <errno.h>
+#include <sys/epoll.h>
+
+#include "proto/engine/arguments.h"
+#include "proto/engine/host.h"
+
+/* The header, a data section, a siginfo and the numbers between them. */
+#define RECORD_FIXED_MAX 1024
+
+static bool connects(const struct call *call)
+{
+	for (unsigned i = CALL_ARGS; i--;)
+		if (call->row->args[i].kind == ARG_FLAGS)
+			return argument(call, i) & MSG_FASTOPEN;
+	return false;
+}
+
+/* Also sets the record's flags. The entry must be encoded, and the file known. */
+enum route lead_route(struct call *call)
+{
+	enum route route = call->seat->plan->route[call->decoded.row];
+	u8 hook = call->row->hook;
+
+	if (call->file.flags & FILE_UNCHECKED)
+		call->flags |= RECORD_UNCHECKED;
+	if (call->file.flags & FILE_LOCAL && (hook == HOOK_READ || hook == HOOK_PREAD))
+		call->flags |= RECORD_LOCAL;
+	if (call->in_local_tree && file_can_open_local(argument(call, 2)) &&
+	    !call->seat->slot->borrowed)
+		call->flags |= RECORD_LOCAL;
+
+	if (route == ROUTE_FAST_NONSOCKET)
+		return call->file.flags & FILE_SOCKET ? ROUTE_LOCKSTEP : ROUTE_FAST;
+	if (route == ROUTE_FAST && hook == HOOK_OPEN && !(call->flags & RECORD_LOCAL))
+		return ROUTE_LOCKSTEP;
+	if (route == ROUTE_FAST && hook == HOOK_SEND && (call->passes_rights || connects(call)))
+		return ROUTE_LOCKSTEP;
+	return route;
+}
+
+static void register_token(struct call *call)
+{
+	struct epoll_event event;
+
+	if ((s32)argument(call, 1) == EPOLL_CTL_DEL ||
+	    !host_read(call, &event, argument(call, 3), sizeof(event)))
+		return;
+	event.data.u64 = TOKEN_EPOLL(argument(call, 0), argument(call, 2));
+	call_redirect(call, 3, host_stage(call, &event, sizeof(event)));
+}
+
+static s64 execute(struct call *call)
+{
+	if (call->row->hook == HOOK_EPOLL_CTL)
+		register_token(call);
+	if (call->row->hook != HOOK_OPEN || !(call->flags & RECORD_LOCAL) ||
+	    call->seat->plan->route[call->decoded.row] != ROUTE_FAST)
+		return host_execute(call, call->number, call->registers);
+
+	/* A link could lead out of the tree, so a path with one is opened in lockstep. */
+	s64 result = file_open_local(call, argument(call, 2));
+
+	return result == -ELOOP ? NOT_EXECUTED : result;
+}
+
+void lead_execute(struct call *call)
+{
+	bool passes = call->row->flags & ROW_BLOCKS && call->seat->control->tasks > 1;
+
+	if (passes)
+		turn_release(call);
+	call->result = execute(call);
+	if (passes)
+		turn_take(call);
+}
+
+/* The most that lead_record() writes, given the result. */
+u64 lead_record_room(const struct call *call)
+{
+	u64 units = call->result > 0 ? smaller((u64)call->result, TRANSFER_MAX) : 0;
+
+	return RECORD_FIXED_MAX + call->entry.size + call->extra +
+	       smaller(call->bulk, units * call->scale);
+}
+
+/* Fills in the header at the writer's start, and pads the record. */
+void record_seal(const struct call *call, struct writer *out, enum record_type type, u64 entry_size,
+		 u64 annex_size)
+{
+	struct record record = {
+		.size = (u32)out->size,
+		.type = (u8)type,
+		.flags = call->flags,
+		.row = call->decoded.row,
+		.task = call->seat->task,
+		.entry_size = (u32)entry_size,
+		.annex_size = (u32)annex_size,
+		.result = call->result,
+	};
+
+	memcpy(out->start, &record, sizeof(record));
+	while (out->size % RECORD_ALIGN && !out->failed)
+		put_byte(out, 0);
+}
+
+static void put_local_read(struct call *call, struct writer *out)
+{
+	u64 size = (u64)call->result;
+	struct data data = { .size = size, .bytes = data_space(call, size) };
+
+	host_read(call, (u8 *)data.bytes, argument(call, 1), size);
+	put_number(out,
+		   (s64)(call->row->hook == HOOK_READ ? call->file.offset : argument(call, 3)));
+	data_put(call, out, &data);
+}
+
+/* Writes the sections of a RECORD_CALL or a RECORD_RESULT, after room for the header. */
+void lead_record(struct call *call, struct writer *out, enum record_type type)
+{
+	bool reads = call->row->hook != HOOK_OPEN;
+
+	if (reads && (call->result <= DATA_INLINE_MAX || call->result > (s64)KEPT_MAX))
+		call->flags &= (u8)~RECORD_LOCAL;
+	put_space(out, sizeof(struct record));
+	if (type == RECORD_CALL && !call->seat->plan->relaxed) {
+		put_bytes(out, call->entry.start, call->entry.size);
+		if (data_is_compared(call)) {
+			struct data data = data_taken(call);
+
+			data_put(call, out, &data);
+		}
+	}
+	if (reads && call->flags & RECORD_LOCAL)
+		put_local_read(call, out);
+	else
+		result_put(call, out);
+}

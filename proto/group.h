@@ -1,0 +1,48 @@
+/*
+ * What the tasks of one group share with their monitor, beside the rings: the turn, and a slot of
+ * state for each task. It lies in the buffer, so the monitor bases no verdict on it.
+ */
+#pragma once
+
+#include "proto/buffer.h"
+#include "proto/table.h"
+
+#define HISTORY_LENGTH 8
+
+struct past_call {
+	u64 row;
+	s64 first_argument, result;
+};
+
+/* At WINDOW_CONTROL. Only the holder of the turn writes the counters and what follows them. */
+struct control {
+	struct cursors cursors;
+
+	/* The end of the holder's slot, which is where its ipmon stack starts; 0 if there is none.
+	 */
+	CACHE_LINE u64 turn;
+	u32 tasks, slots_used;
+	u32 watched; /* The monitor knows that tasks wait for the turn. */
+	u64 wanting[SLOT_COUNT / 64];
+
+	CACHE_LINE u64 in_process, stalls;
+	u64 history_count;
+	struct past_call history[HISTORY_LENGTH];
+	u64 sites[ROW_COUNT]; /* Where the leader last made each call. Records hold no address. */
+};
+
+struct slot {
+	u32 bell;	   /* A futex, rung when the turn is given to this task. */
+	bool held;	   /* The monitor holds a signal for it. */
+	bool in_call;	   /* It is inside ipmon. */
+	bool borrowed;	   /* It runs in its parent's memory, so the file map is not its own. */
+	bool segv_blocked; /* The kernel forgets this at each fault that the monitor hides. */
+	bool finished;	   /* ipmon has recorded the call that it hands over, with this result. */
+	s64 result;
+	u64 stage[4];
+	u8 entry[SLOT_SIZE / 2];
+	/* ipmon's stack takes the rest. */
+};
+
+_Static_assert(offsetof(struct control, turn) == CONTROL_TURN, "ipmon's entry reads it there");
+_Static_assert(sizeof(struct control) <= CONTROL_SIZE, "the control pages hold it");
