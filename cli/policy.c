@@ -1,4 +1,4 @@
-/* dmvx policy: lists, checks and explains policies. */
+/* dmvx policy: lists, checks, explains and learns policies. */
 #include "cli/policy.h"
 
 #include <string.h>
@@ -14,11 +14,13 @@ static const char help[] =
 	"Usage: dmvx policy list\n"
 	"       dmvx policy check FILE\n"
 	"       dmvx policy explain FILE [CALL]\n"
+	"       dmvx policy learn [-o FILE] [--merge] -- PROGRAM [ARG]...\n"
 	"\n"
 	"  list      the shipped policies; their names can stand for FILE\n"
 	"  check     report every error, and warn of risky settings; fails only on errors\n"
 	"  explain   for each call, who runs it, how it is compared and which setting\n"
-	"            decided that; /dev/null as FILE explains the defaults";
+	"            decided that; /dev/null as FILE explains the defaults\n"
+	"  learn     watch PROGRAM under your load, and write the policy that it needed";
 
 /* A shipped policy says in its first line what it is for. */
 static void list_one(const char *name, void *status)
@@ -118,6 +120,9 @@ int command_policy(int argc, char **argv)
 	struct nearest nearest = { .typed = argv[1] };
 	struct error error;
 
+	/* It reads its own options: a --help among them may be the program's. */
+	if (argc > 1 && !strcmp(argv[1], "learn"))
+		return policy_learn(argc - 1, argv + 1);
 	for (int i = 1; i < argc; i++) {
 		if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h")) {
 			puts(help);
@@ -125,7 +130,8 @@ int command_policy(int argc, char **argv)
 		}
 	}
 	if (argc < 2) {
-		complain("policy needs list, check or explain; see dmvx policy --help");
+		complain("policy needs list, check or explain, or else learn; see dmvx policy "
+			 "--help");
 		return EXIT_USAGE;
 	}
 	for (size_t i = 0; i < COUNT_OF(actions); i++) {
@@ -133,6 +139,7 @@ int command_policy(int argc, char **argv)
 			return perform(&actions[i], argc - 2, argv + 2);
 		nearest_offer(&nearest, actions[i].name);
 	}
+	nearest_offer(&nearest, "learn");
 	nearest_fail(&nearest, "policy command", &error);
 	complain("%s", error.text);
 	return EXIT_USAGE;

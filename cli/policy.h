@@ -9,3 +9,6 @@ unsigned policy_warn(const struct policy *policy, const char *name);
 
 /* Prints how the policy treats those rows. */
 void policy_explain(const struct policy *policy, struct row_span span);
+
+/* "dmvx policy learn". argv[0] is "learn", and it returns the exit status. */
+int policy_learn(int argc, char **argv);
