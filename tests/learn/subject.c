@@ -1,0 +1,200 @@
+/* A program to learn from. Its arguments are steps, each a name and one operand, done in order. */
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static long times = 1;
+
+static int check(long result)
+{
+	if (result < 0)
+		err(3, "a step failed");
+	return (int)result;
+}
+
+static int open_log(const char *path)
+{
+	return strcmp(path, "-") ? check(open(path, O_WRONLY | O_CREAT | O_APPEND, 0600)) : 1;
+}
+
+static void repeat(const char *count)
+{
+	times = strtol(count, NULL, 10);
+}
+
+static void read_file(const char *path)
+{
+	static char bytes[65536];
+
+	for (long i = 0; i < times; i++) {
+		int fd = check(open(path, O_RDONLY));
+
+		while (check(read(fd, bytes, sizeof(bytes))))
+			;
+		close(fd);
+	}
+}
+
+static void write_file(const char *path)
+{
+	int fd = open_log(path);
+
+	for (long i = 0; i < times; i++)
+		check(write(fd, "x", 1));
+}
+
+static void stat_file(const char *path)
+{
+	for (long i = 0; i < times; i++)
+		check(access(path, F_OK));
+}
+
+static void remove_file(const char *path)
+{
+	check(unlink(path));
+}
+
+static void move_here(const char *path)
+{
+	check(rename("/var/www/moved", path));
+}
+
+static void ask_id(const char *unused)
+{
+	(void)unused;
+	for (long i = 0; i < times; i++)
+		getppid();
+}
+
+/* With read and write, whose level depends on the descriptor. */
+static void use_socket(const char *direction)
+{
+	static char bytes[4096];
+	int ends[2];
+
+	check(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	check(write(ends[0], bytes, sizeof(bytes)));
+	for (long i = 0; i < times; i++) {
+		if (!strcmp(direction, "rw"))
+			check(write(ends[0], bytes, 1));
+		check(read(ends[1], bytes, direction[1] == 'w' ? sizeof(bytes) : 1));
+	}
+}
+
+static void fill_folders(const char *above)
+{
+	char path[4096];
+
+	for (long i = 0; i < times; i++) {
+		snprintf(path, sizeof(path), "%s/%ld/file", above, i);
+		close(check(open(path, O_RDONLY)));
+	}
+}
+
+static void print_pointer(const char *path)
+{
+	int fd = strcmp(path, "socket") ? open_log(path) : -1, ends[2];
+
+	check(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	/* Of a fixed width, or the lengths might differ as well. */
+	dprintf(fd < 0 ? ends[0] : fd, "caf\u00e9 at %#014lx\n", (unsigned long)ends);
+}
+
+static void print_code_pointer(const char *path)
+{
+	dprintf(open_log(path), "at %#014lx\n", (unsigned long)print_pointer);
+}
+
+static void dump_pointer(const char *path)
+{
+	check(write(open_log(path), &path, sizeof(path)));
+}
+
+static void seek_by_address(const char *path)
+{
+	lseek(open_log(path), (off_t)((unsigned long)&path >> 12), SEEK_SET);
+}
+
+/* Every variant reads the leader's /proc/self/stat, whose 28th field is where its stack starts. */
+static void crash_follower(const char *unused)
+{
+	char line[1024] = "", *field = line;
+
+	(void)unused;
+	check(read(check(open("/proc/self/stat", O_RDONLY)), line, sizeof(line) - 1));
+	for (int i = 1; i < 28; i++)
+		field += strcspn(field, " ") + 1;
+	(void)*(volatile char *)strtoul(field, NULL, 10);
+}
+
+static void crash(const char *unused)
+{
+	(void)unused;
+	abort();
+}
+
+static void unmap_buffer(const char *unused)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	char line[512];
+
+	(void)unused;
+	while (maps && fgets(line, sizeof(line), maps))
+		if (strstr(line, "dmvx-buffer"))
+			munmap((void *)strtoul(line, NULL, 16), 4096);
+}
+
+static void fork_child(const char *memory)
+{
+	int flags = MAP_ANONYMOUS | (strcmp(memory, "shared") ? MAP_PRIVATE : MAP_SHARED);
+
+	check((long)mmap(NULL, 4096, PROT_READ | PROT_WRITE, flags, -1, 0));
+	if (!check(fork()))
+		_exit(0);
+	wait(NULL);
+}
+
+static const struct step {
+	const char *name;
+	void (*run)(const char *operand);
+} steps[] = {
+	{ "times", repeat },
+	{ "read", read_file },
+	{ "write", write_file },
+	{ "stat", stat_file },
+	{ "remove", remove_file },
+	{ "move", move_here },
+	{ "id", ask_id },
+	{ "socket", use_socket },
+	{ "folders", fill_folders },
+	{ "print", print_pointer },
+	{ "print-code", print_code_pointer },
+	{ "dump", dump_pointer },
+	{ "seek", seek_by_address },
+	{ "crash-follower", crash_follower },
+	{ "crash", crash },
+	{ "unmap", unmap_buffer },
+	{ "fork", fork_child },
+	{ 0 },
+};
+
+int main(int argc, char **argv)
+{
+	for (int i = 1; i + 1 < argc; i += 2) {
+		const struct step *step = steps;
+
+		while (step->name && strcmp(step->name, argv[i]) != 0)
+			step++;
+		if (!step->name)
+			errx(3, "unknown step %s", argv[i]);
+		step->run(argv[i + 1]);
+	}
+	return 0;
+}
