@@ -12,7 +12,7 @@ static const struct command {
 } commands[] = {
 	{ "keygen", "make a key for the link to a remote follower", command_keygen },
 	{ "log", "list events, or show a divergence in full", command_log },
-	{ "policy", "list, check or explain policies", command_policy },
+	{ "policy", "list, check, explain or learn policies", command_policy },
 };
 
 static int show_help(void)

@@ -130,7 +130,7 @@ int command_policy(int argc, char **argv)
 		}
 	}
 	if (argc < 2) {
-		complain("policy needs list, check or explain, or else learn; see dmvx policy "
+		complain("policy needs list, check, explain or learn; see dmvx policy "
 			 "--help");
 		return EXIT_USAGE;
 	}

@@ -26,6 +26,8 @@ static const char help[] =
 	"  --on-event COMMAND            run for a divergence or a lost follower, with\n"
 	"                                the event on standard input\n"
 	"  --stats FILE                  write counters as JSON at exit\n"
+	"  --observe FILE                write the calls and directories that the monitor\n"
+	"                                saw, as JSON at exit; for \"dmvx policy learn\"\n"
 	"  --help, --version\n"
 	"\n"
 	"The exit status is the program's own, or:\n"
@@ -49,6 +51,7 @@ enum option_index {
 	LOG,
 	ON_EVENT,
 	STATS,
+	OBSERVE,
 	HELP,
 	VERSION,
 	OPTION_COUNT,
@@ -71,6 +74,7 @@ static const struct option options[OPTION_COUNT + 1] = {
 	OPTION(LOG, "log", required_argument),
 	OPTION(ON_EVENT, "on-event", required_argument),
 	OPTION(STATS, "stats", required_argument),
+	OPTION(OBSERVE, "observe", required_argument),
 	OPTION(HELP, "help", no_argument),
 	OPTION(VERSION, "version", no_argument),
 };
@@ -181,6 +185,7 @@ static bool fill_launch(const struct given *given, struct launch *launch, struct
 	launch->log_file = given->value[LOG];
 	launch->on_event = given->value[ON_EVENT];
 	launch->stats_file = given->value[STATS];
+	launch->observe_file = given->value[OBSERVE];
 	if (wait && !duration_parse(wait, &launch->wait_follower_ms, error))
 		return fail(error, "--wait-follower: %s", error->text);
 	return check_choice(given, TRANSPORT, "tcp", "rdma", error) &&

@@ -48,7 +48,6 @@ static void deliver_message(struct connector *connector, const struct frame *fra
 
 	frame_consume(&connector->channel.in, frame);
 	if (!message) {
-		tell(connector, FRAME_LOST, frame->subject, malformed);
 		report_lost(connector, frame->subject, malformed);
 		return;
 	}

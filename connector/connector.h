@@ -52,7 +52,10 @@ void connector_close(struct connector *connector, u32 stream);
 /* Queues a message. One to a lost peer is dropped. */
 void connector_send(struct connector *connector, unsigned peer, const Dmvx__Control *message);
 
-/* Leader: ends that link. Streams go on at the pace of the followers that are left, if any. */
+/*
+ * Leader: ends that link, and streams go on at the pace of the followers that are left, if any.
+ * Until it is dropped, even a lost follower holds them back.
+ */
 void connector_drop(struct connector *connector, unsigned peer);
 
 /* False once it has died or been stopped. */

@@ -110,8 +110,6 @@ void peer_lose(struct peer *peer, const char *reason)
 	if (!peer->link)
 		return;
 	process_report(FRAME_LOST, peer->index, reason, strlen(reason) + 1);
-	/* The monitor gets the news before the streams go on without this peer. */
-	channel_push(&process.channel);
 	ev_io_stop(process.loop, &peer->reader);
 	ev_io_stop(process.loop, &peer->writer);
 	ev_timer_stop(process.loop, &peer->keep_alive);
@@ -120,6 +118,14 @@ void peer_lose(struct peer *peer, const char *reason)
 	peer->link = NULL;
 	while (!STAILQ_EMPTY(&peer->turns))
 		remove_turn(peer);
+	streams_forget_peer(peer->index);
+}
+
+void peer_drop(struct peer *peer, const char *reason)
+{
+	peer_pump(peer);
+	peer_lose(peer, reason);
+	peer->counts = false;
 	streams_forget_peer(peer->index);
 }
 
@@ -229,7 +235,7 @@ void peer_start(unsigned index, struct link *link)
 {
 	struct peer *peer = &peers[index];
 
-	*peer = (struct peer){ .index = index, .link = link };
+	*peer = (struct peer){ .index = index, .link = link, .counts = true };
 	STAILQ_INIT(&peer->turns);
 	ev_io_init(&peer->reader, on_readable, link_descriptor(link), EV_READ);
 	ev_io_init(&peer->writer, on_writable, link_descriptor(link), EV_WRITE);

@@ -19,11 +19,15 @@ struct peer {
 	size_t queued_bytes;
 	unsigned open_streams;
 	bool finished;
+	bool counts; /* Until the monitor drops it, even when lost. */
 };
 
 extern struct peer peers[FOLLOWERS_MAX];
 
 void peer_start(unsigned index, struct link *link);
+
+/* The monitor has decided to go on without it. */
+void peer_drop(struct peer *peer, const char *reason);
 
 /* Starts its timers again, from the present timeout. */
 void peer_set_timers(struct peer *peer);

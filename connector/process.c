@@ -56,8 +56,7 @@ static void obey(const struct frame *frame)
 		peer_send(&peers[frame->subject], FRAME_CONTROL, 0, frame->body, frame->size);
 		break;
 	case FRAME_LOST:
-		peer_pump(&peers[frame->subject]);
-		peer_lose(&peers[frame->subject], (const char *)frame->body);
+		peer_drop(&peers[frame->subject], (const char *)frame->body);
 		break;
 	case FRAME_TIMEOUT:
 		process.timeout_ms = frame->subject;

@@ -22,8 +22,11 @@ static void publish_tail(struct stream *stream)
 	struct positions least = stream->head;
 
 	for (unsigned i = 0; i < FOLLOWERS_MAX; i++) {
-		if (!peers[i].link)
+		if (!peers[i].counts)
 			continue;
+		/* Held output goes by the tail, so a loss must not look like a confirmation. */
+		if (!peers[i].link)
+			return;
 		least.ring = smaller(least.ring, stream->lanes[i].acknowledged.ring);
 		least.kept = smaller(least.kept, stream->lanes[i].acknowledged.kept);
 	}

@@ -34,22 +34,34 @@ s64 host_execute(struct call *call, s64 number, const u64 registers[CALL_ARGS])
 	return ipmon_gate(number, registers, &call->seat->slot->held);
 }
 
+s64 host_own_call(struct call *call, s64 number, const u64 registers[CALL_ARGS])
+{
+	static const bool never;
+	s64 result;
+
+	(void)call;
+	do
+		result = ipmon_gate(number, registers, &never);
+	while (result == NOT_EXECUTED || is_restart(result));
+	return result;
+}
+
 bool host_wait(struct call *call, u32 *word, u32 seen)
 {
 	(void)call;
-	ipmon_own_call(SYS_futex, (u64)word, FUTEX_WAIT, seen);
+	ipmon_wait_gate(SYS_futex, (u64)word, FUTEX_WAIT, seen);
 	return true;
 }
 
 void host_wake(u32 *word)
 {
-	ipmon_own_call(SYS_futex, (u64)word, FUTEX_WAKE, 1);
+	ipmon_wait_gate(SYS_futex, (u64)word, FUTEX_WAKE, 1);
 }
 
 void host_nudge(struct call *call)
 {
 	(void)call;
-	ipmon_own_call(NUMBER_NUDGE, 0, 0, 0);
+	ipmon_wait_gate(NUMBER_NUDGE, 0, 0, 0);
 }
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size)

@@ -31,6 +31,7 @@ static bool lead(struct call *call, u64 site)
 
 	if (monitor_must_look(call) || lead_route(call) != ROUTE_FAST)
 		return false;
+	lead_prepare(call);
 	lead_execute(call);
 	if (call->result == NOT_EXECUTED)
 		return false;

@@ -11,7 +11,7 @@ void ipmon_call(struct frame *frame);
 s64 ipmon_gate(s64 number, const u64 registers[CALL_ARGS], const bool *held);
 
 /* The second gate, which no signal interrupts. */
-s64 ipmon_own_call(s64 number, u64 first, u64 second, u64 third);
+s64 ipmon_wait_gate(s64 number, u64 first, u64 second, u64 third);
 
 /* False if it faulted: the monitor resumes it at its failing exit. */
 bool ipmon_copy(void *to, const void *from, size_t size);

@@ -62,7 +62,8 @@ void agreement_heard(unsigned peer, const Dmvx__Verdict *verdict)
 	fiber_wake(agreement->task->fiber);
 }
 
-void agreement_answer(struct task *task, const struct received *entry)
+/* False if it was a refusal. */
+bool agreement_answer(struct task *task, const struct received *entry)
 {
 	const struct hooks *hooks = hooks_of(&task->call);
 	Dmvx__Control message = DMVX__CONTROL__INIT;
@@ -78,4 +79,5 @@ void agreement_answer(struct task *task, const struct received *entry)
 	message.body_case = DMVX__CONTROL__BODY_VERDICT;
 	message.verdict = &verdict;
 	run_send(&message);
+	return !verdict.refusal;
 }

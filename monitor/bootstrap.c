@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
+#include <linux/securebits.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -40,6 +41,9 @@ bool bootstrap_confine(void)
 	AUTO_CLOSE int ruleset =
 		(int)syscall(SYS_landlock_create_ruleset, &denied, sizeof(denied), 0);
 
+	/* Otherwise root would count as regaining them at each exec, which resets the personality.
+	 */
+	prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED, 0, 0, 0);
 	return !syscall(SYS_capset, &header, none) && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
 	       (ruleset < 0 || !syscall(SYS_landlock_restrict_self, ruleset, 0));
 }

@@ -66,7 +66,8 @@ static bool changes_window(const struct call *call)
 		       (argument(call, 3) & MREMAP_FIXED &&
 			window_overlaps(argument(call, 4), argument(call, 2)));
 	/* The kernel refuses a range that wraps. */
-	return call->row->flags & ROW_RANGE && argument(call, 1) < 1UL << 56 &&
+	return call->row->flags & ROW_RANGE &&
+	       argument(call, 1) <= UINT64_MAX - argument(call, 0) &&
 	       window_overlaps(argument(call, 0), argument(call, 1));
 }
 

@@ -61,7 +61,7 @@ bool record_receive(struct task *task, struct received *record);
 
 /* agreement.c */
 void agreement_await(struct task *task, const struct writer *entry);
-void agreement_answer(struct task *task, const struct received *entry);
+bool agreement_answer(struct task *task, const struct received *entry);
 void agreement_heard(unsigned peer, const Dmvx__Verdict *verdict);
 
 /* cache.c: the leader's bytes, for a follower whose local file differs. */
@@ -74,7 +74,11 @@ void diverge(struct task *task, enum outcome outcome, const struct received *rec
 	     const struct data *theirs);
 void diverge_because(struct group *group, struct task *task, Dmvx__Divergence__Kind kind,
 		     const char *detail);
-void divergence_report(const Dmvx__Divergence *divergence);
+void divergence_heard(const Dmvx__Divergence *divergence);
+_Noreturn void divergence_inquired(const Dmvx__Inquiry *inquiry);
+
+/* If the leader is only waiting to hear a follower's side of one, reports it without. */
+void divergence_conclude(void);
 
 /* death.c */
 void death_handle(struct task *task);
@@ -85,6 +89,7 @@ void lender_release(struct process *process);
 /* descriptors.c */
 void descriptor_classify(struct task *task);
 void descriptors_reclassify(struct task *task);
+void descriptors_list(struct task *task, Dmvx__Annex *annex);
 bool descriptor_read_privately(struct task *task);
 
 /* copies.c: mapped files, and a follower's copies of them. */
@@ -92,9 +97,16 @@ struct stat;
 u32 mapped_file_number(const struct stat *status, bool add);
 int copy_open(u32 file, bool create);
 
+/* A follower's own file that the leader has named, if it is regular and anyone may read it. */
+int file_open_public(const char *path);
+
 /* Reads exactly that much into memory kept for the call, or gives NULL. */
 u8 *file_read_range(struct task *task, int fd, u64 offset, u64 size);
 bool file_write_range(int fd, u64 offset, const u8 *bytes, u64 size);
+
+/* mirror.c: for an open that has succeeded. */
+void mirror_propose(struct task *task, const char *target, Dmvx__Annex *annex);
+void mirror_opened(struct task *task, const Dmvx__Annex *annex);
 
 /* loader.c */
 bool loader_open_shim(struct error *error);

@@ -45,8 +45,10 @@ static s64 make_child(struct task *task, u64 flags)
 	registers[0] = flags & ~(u64)CLONE_VFORK;
 	task->mask = mask;
 	signal_set_mask(task, ~0UL);
+	task->cloning = true;
 	s64 result = task_call(task, SYS_clone, registers);
 
+	task->cloning = false;
 	signal_set_mask(task, mask);
 	task->vforked = task->born && flags_of(task) & CLONE_VFORK;
 	return task->born && result < 0 ? task->born : result;

@@ -2,6 +2,7 @@
  * Mapped data files. The leader numbers them. A follower keeps one memfd for each, so that all its
  * mappings of a file see the same bytes, and nothing that it maps can change under it.
  */
+#include <fcntl.h>
 #include <search.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -26,6 +27,18 @@ struct copy {
 };
 
 static LIST_HEAD(, copy) copies;
+
+/* Otherwise a leader could guess at this host's secrets, by whether its digests match. */
+int file_open_public(const char *path)
+{
+	AUTO_CLOSE int found = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+	AUTO_FREE char *link = text_format("/proc/self/fd/%d", found);
+	struct stat status;
+
+	if (fstat(found, &status) || !S_ISREG(status.st_mode) || !(status.st_mode & S_IROTH))
+		return -1;
+	return open(link, O_RDONLY | O_CLOEXEC);
+}
 
 u8 *file_read_range(struct task *task, int fd, u64 offset, u64 size)
 {

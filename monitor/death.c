@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/order.h"
 #include "monitor/carry.h"
 
 #define POLL_SECONDS 0.0005
@@ -77,6 +78,10 @@ static struct task *inherit_turn(struct task *seated)
 
 		if (holder && holder->process == seated->process)
 			return holder;
+		/* Only a stray write leaves the turn with a task that does not exist. */
+		if (!holder && (run.follower || load_acquire(&group->control->turn)) &&
+		    !group_holder(group))
+			turn_give(&seated->call, seated->seat.task);
 		/* It may have died between giving the turn away and ringing. */
 		if (holder)
 			turn_ring(holder->seat.slot);
@@ -116,7 +121,7 @@ static struct task *match_death(struct task *seated)
 		if (!front)
 			continue;
 		memcpy(&record, front, sizeof(record));
-		if (record.task != holder->seat.task) {
+		if (record.type != RECORD_CONFIRM && record.task != holder->seat.task) {
 			turn_give(&holder->call, record.task);
 			continue;
 		}

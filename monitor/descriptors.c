@@ -1,4 +1,5 @@
 /* What the monitor finds out about the leader's descriptors, and the calls that close several. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -8,8 +9,10 @@
 #include "base/cleanup.h"
 #include "monitor/carry.h"
 
-/* The files in a process's own /proc folder that describe its address space. */
-static const char *const private_names[] = { "maps", "smaps", "smaps_rollup", "numa_maps", "auxv" };
+#define LISTED_MAX 4096
+
+/* The files in a process's own /proc folder that it reads to learn its own addresses. */
+static const char *const private_names[] = { "maps", "auxv" };
 
 static const char *private_name(const char *name)
 {
@@ -28,8 +31,15 @@ static const char *private_target(struct task *task, const char *target)
 								  : NULL;
 }
 
+static bool does_not_block(const struct task *task, u64 fd)
+{
+	AUTO_CLOSE int copy = task_take_fd(task, fd);
+
+	return copy >= 0 && fcntl(copy, F_GETFL) & O_NONBLOCK;
+}
+
 /* From the kernel, never from the file map, which the variant can write. */
-static u32 flags_of(struct task *task, u64 fd)
+static u32 flags_of(struct task *task, u64 fd, u32 before)
 {
 	char path[64];
 	struct stat status;
@@ -39,9 +49,14 @@ static u32 flags_of(struct task *task, u64 fd)
 	if (stat(path, &status))
 		return errno == ENOENT ? 0 : FILE_SOCKET;
 	if (S_ISSOCK(status.st_mode))
-		return FILE_KNOWN | FILE_SOCKET;
+		return FILE_KNOWN | FILE_SOCKET |
+		       (before & FILE_KNOWN	   ? before & (FILE_QUICK | FILE_FAILED)
+			: does_not_block(task, fd) ? FILE_QUICK
+						   : 0);
 	u32 flags = FILE_KNOWN | (mapped_file_number(&status, false) ? FILE_MAPPED : 0);
 
+	if (S_ISREG(status.st_mode))
+		flags |= FILE_QUICK;
 	if (run.plan->has_unchecked && (target = task_link(task, "fd/%d", (int)fd)) &&
 	    trees_hold(&run.policy->unchecked, target))
 		flags |= FILE_UNCHECKED;
@@ -50,7 +65,8 @@ static u32 flags_of(struct task *task, u64 fd)
 
 static struct file classified(struct task *task, u64 fd, struct file file)
 {
-	u32 flags = flags_of(task, fd) | (file.flags & (FILE_LOCAL | FILE_PRIVATE));
+	u32 flags = flags_of(task, fd, file.flags) |
+		    (file.flags & (FILE_LOCAL | FILE_MIRROR | FILE_PRIVATE));
 
 	if (flags != file.flags) {
 		file.flags = flags;
@@ -74,6 +90,23 @@ void descriptors_reclassify(struct task *task)
 	for (u32 fd = 0; fd < count; fd++)
 		if (files[fd].flags && !(files[fd].flags & (FILE_SOCKET | FILE_MAPPED)))
 			classified(task, fd, files[fd]);
+}
+
+/* After an exec, for prediction to start from. */
+void descriptors_list(struct task *task, Dmvx__Annex *annex)
+{
+	AUTO_FREE char *path = text_format("/proc/%d/fd", task->tid);
+	DIR *folder = opendir(path);
+	struct dirent *entry;
+
+	if (!folder)
+		return;
+	annex->descriptors = task_keep(task, malloc(LISTED_MAX * sizeof(u32)));
+	while (annex->n_descriptors < LISTED_MAX && (entry = readdir(folder)))
+		if (entry->d_name[0] != '.')
+			annex->descriptors[annex->n_descriptors++] =
+				(u32)strtoul(entry->d_name, NULL, 10);
+	closedir(folder);
 }
 
 bool descriptor_read_privately(struct task *task)
@@ -100,9 +133,12 @@ static void lead_open(struct task *task, Dmvx__Annex *annex)
 			   "opening /proc/PID/mem fails with EACCES: dmvx does not allow it");
 		TASK_CALL(task, SYS_close, (u64)call->result);
 		call->result = -EACCES;
+		call->flags = 0;
 		return;
 	}
 	annex->name = (char *)private_target(task, target);
+	if (target && run.plan->has_mirror)
+		mirror_propose(task, target, annex);
 }
 
 static struct file open_private(struct task *task, const char *name)
@@ -129,6 +165,8 @@ static void opened(struct task *task, const Dmvx__Annex *annex)
 
 		file_set(call, fd, &file);
 	}
+	if (annex->has_identity)
+		mirror_opened(task, annex);
 	if (!run.follower)
 		classified(task, fd, file_get(call, fd));
 }
@@ -140,6 +178,7 @@ static void replaced(struct task *task, const Dmvx__Annex *annex)
 	(void)annex;
 	if ((u32)argument(call, 0) != (u32)argument(call, 1))
 		file_forget(call, argument(call, 1));
+	predict_note(call, argument(call, 1), true);
 }
 
 static void closed_range(struct task *task, const Dmvx__Annex *annex)

@@ -7,6 +7,7 @@
 #include "report/divergence.h"
 
 #define ENTRY_SHOWN_MAX (256 * KIB)
+#define INQUIRY_SECONDS 1
 
 static ProtobufCBinaryData bytes_of(const u8 *bytes, u64 size)
 {
@@ -151,30 +152,6 @@ void diverge(struct task *task, enum outcome outcome, const struct received *rec
 	tell_leader(&divergence, task->process->group, task);
 }
 
-void diverge_because(struct group *group, struct task *task, Dmvx__Divergence__Kind kind,
-		     const char *detail)
-{
-	Dmvx__Divergence divergence = DMVX__DIVERGENCE__INIT;
-	Dmvx__Side own = DMVX__SIDE__INIT, other = DMVX__SIDE__INIT;
-
-	divergence.kind = kind;
-	divergence.stream = group->stream;
-	divergence.task = task ? task->seat.task : SLOT_COUNT;
-	divergence.detail = (char *)detail;
-	divergence.leader = run.follower ? &other : &own;
-	divergence.follower = run.follower ? &own : &other;
-	if (task && task->at_call) {
-		if (!task->call.entry.start)
-			carry_encode(task);
-		set_call(&own, task->call.decoded.row, task->call.entry.start,
-			 task->call.entry.size);
-	}
-	if (run.follower)
-		tell_leader(&divergence, group, task);
-	other.host = run.peers[0].name;
-	divergence_report(&divergence);
-}
-
 /* The descriptor is looked up now. After an asynchronous call its number may have been reused. */
 static void set_leaders_call(Dmvx__Side *side, struct task *task, bool has_moved_on)
 {
@@ -188,7 +165,7 @@ static void set_leaders_call(Dmvx__Side *side, struct task *task, bool has_moved
 		side->descriptor = descriptor_describe(task->process->pid, (int)get_number(&entry));
 }
 
-void divergence_report(const Dmvx__Divergence *given)
+static void report(const Dmvx__Divergence *given)
 {
 	Dmvx__Side none = DMVX__SIDE__INIT;
 	Dmvx__Side leader = given->leader ? *given->leader : none;
@@ -222,4 +199,103 @@ void divergence_report(const Dmvx__Divergence *given)
 		   "the program goes on unprotected, as failure.on-divergence = detach asks");
 	for (unsigned peer = 0; peer < run.peer_count; peer++)
 		run_drop_peer(peer);
+}
+
+/* The call that the task is making, in the monitor or in ipmon. */
+static void set_current_call(Dmvx__Side *side, struct task *task)
+{
+	struct call *call = &task->call;
+	struct frame frame;
+
+	if (task->seat.slot->in_call) {
+		memcpy(&frame, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(frame), sizeof(frame));
+		call_begin(call, &task->seat, frame.number, frame.registers);
+	} else if (task->running || !task->at_call) {
+		return;
+	}
+	carry_encode(task);
+	set_call(side, call->decoded.row, call->entry.start, call->entry.size);
+}
+
+/* What the leader's own monitor has found, while it waits for a follower's side of it. */
+static struct {
+	bool open;
+	Dmvx__Divergence divergence;
+	Dmvx__Side leader;
+	ev_timer patience;
+} inquiry;
+
+void divergence_conclude(void)
+{
+	if (inquiry.open)
+		report(&inquiry.divergence);
+}
+
+static void patience_ended(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void)loop, (void)timer, (void)events;
+	divergence_conclude();
+}
+
+static void inquire(const Dmvx__Divergence *divergence)
+{
+	Dmvx__Control message = DMVX__CONTROL__INIT;
+	Dmvx__Inquiry question = DMVX__INQUIRY__INIT;
+
+	run_freeze();
+	inquiry.open = true;
+	inquiry.leader = *divergence->leader;
+	inquiry.divergence = *divergence;
+	inquiry.divergence.leader = &inquiry.leader;
+	question.stream = divergence->stream;
+	question.task = divergence->task;
+	message.body_case = DMVX__CONTROL__BODY_INQUIRY;
+	message.inquiry = &question;
+	run_send(&message);
+	ev_now_update(run.loop);
+	ev_timer_init(&inquiry.patience, patience_ended, INQUIRY_SECONDS, 0);
+	ev_timer_start(run.loop, &inquiry.patience);
+	fibers_stop();
+}
+
+void divergence_inquired(const Dmvx__Inquiry *question)
+{
+	struct group *group = group_find(question->stream);
+
+	if (!group)
+		run_end(STATUS_DIVERGED);
+	run_freeze();
+	diverge_because(group, group->tasks[question->task % SLOT_COUNT] ?: group_holder(group),
+			DMVX__DIVERGENCE__KIND__TAMPER, NULL);
+	run_end(STATUS_DIVERGED);
+}
+
+void divergence_heard(const Dmvx__Divergence *divergence)
+{
+	if (inquiry.open)
+		inquiry.divergence.follower = divergence->follower;
+	report(inquiry.open ? &inquiry.divergence : divergence);
+}
+
+void diverge_because(struct group *group, struct task *task, Dmvx__Divergence__Kind kind,
+		     const char *detail)
+{
+	Dmvx__Divergence divergence = DMVX__DIVERGENCE__INIT;
+	Dmvx__Side own = DMVX__SIDE__INIT;
+
+	if (inquiry.open)
+		return;
+	divergence.kind = kind;
+	divergence.stream = group->stream;
+	divergence.task = task ? task->seat.task : SLOT_COUNT;
+	divergence.detail = (char *)detail;
+	*(run.follower ? &divergence.follower : &divergence.leader) = &own;
+	if (task && !task->dead)
+		set_current_call(&own, task);
+	if (run.follower)
+		tell_leader(&divergence, group, task);
+	if (run.policy->detach_on_divergence || !run_live_peers())
+		report(&divergence);
+	else
+		inquire(&divergence);
 }

@@ -7,7 +7,8 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
-#include "monitor/run.h"
+#include "monitor/carry.h"
+#include "monitor/observe.h"
 
 #define FREEZE_POLL_US 200
 #define FREEZE_POLLS 10000
@@ -111,6 +112,7 @@ static void close_run(int wait_status)
 				  ? json_pack("{si}", "status", WEXITSTATUS(wait_status))
 				  : json_pack("{si}", "signal", WTERMSIG(wait_status)));
 	stats_write();
+	observe_write();
 	if (run.connector)
 		connector_stop(run.connector);
 }
@@ -198,6 +200,7 @@ void run_lose_peer(unsigned peer, const char *reason)
 	const char *name = run.peers[peer].name;
 	bool stops = !run.policy->continue_on_loss || !connector_lives(run.connector);
 
+	divergence_conclude();
 	if (!run.started)
 		run_abort(STATUS_CANNOT_START, "follower %s %s", name, reason);
 	if (stops)

@@ -119,6 +119,7 @@ static void lead_exec(struct task *task, Dmvx__Annex *annex)
 	annex->path = task_link(task, "exe");
 	read_arguments(task, annex);
 	layout_describe(task, annex);
+	descriptors_list(task, annex);
 }
 
 static u64 stage_strings(struct task *task, char *const strings[], size_t count)
@@ -207,6 +208,8 @@ static void enter_new_image(struct task *task, const Dmvx__Annex *annex)
 	if (!window_renew(task, annex->stream))
 		return;
 	layout_arrange(task, annex);
+	for (size_t i = 0; i < annex->n_descriptors; i++)
+		predict_note(&task->call, annex->descriptors[i], true);
 	cpu_hide_features(task);
 	signal_note_mask(task);
 }

@@ -23,13 +23,14 @@ struct fiber {
 
 static TAILQ_HEAD(, fiber) ready = TAILQ_HEAD_INITIALIZER(ready);
 static struct fiber *current;
+static bool stopped;
 static ucontext_t in_loop;
 static struct ev_loop *fiber_loop;
 
 static void run_ready(struct ev_loop *loop, ev_prepare *watcher, int events)
 {
 	(void)loop, (void)watcher, (void)events;
-	while ((current = TAILQ_FIRST(&ready))) {
+	while ((current = stopped ? NULL : TAILQ_FIRST(&ready))) {
 		TAILQ_REMOVE(&ready, current, link);
 		current->ready = false;
 		swapcontext(&in_loop, &current->context);
@@ -87,6 +88,13 @@ void fiber_wake(struct fiber *fiber)
 		return;
 	fiber->ready = true;
 	TAILQ_INSERT_TAIL(&ready, fiber, link);
+}
+
+void fibers_stop(void)
+{
+	stopped = true;
+	if (current)
+		fiber_wait();
 }
 
 static void alarm_rang(struct ev_loop *loop, ev_timer *timer, int events)

@@ -13,3 +13,6 @@ struct fiber *fiber_start(void (*body)(void *), void *argument);
 void fiber_wait(void);
 void fiber_sleep(double seconds);
 void fiber_wake(struct fiber *fiber);
+
+/* No fiber runs again. Called from one, it does not return. */
+void fibers_stop(void);

@@ -34,13 +34,18 @@ static bool check(struct task *task, struct received *record)
 		outcome = follow_check(&task->call, &record->header, &record->body, &theirs);
 	if (outcome != OUTCOME_SAME && task_answers(task))
 		diverge(task, outcome, record, &theirs);
-	if (type == RECORD_CALL || task->dead)
-		return !task->dead;
-
-	agreement_answer(task, record);
-	if (!record_receive(task, record))
+	if (task->dead)
 		return false;
-	if (record->header.type != RECORD_RESULT || record->header.row != task->call.decoded.row)
+	/* What this host has a say in cannot succeed unasked, or against its answer. */
+	bool may_succeed = type == RECORD_CALL ? !hooks_of(&task->call)->consider
+					       : agreement_answer(task, record);
+
+	if (type == RECORD_ENTRY && !record_receive(task, record))
+		return false;
+	if ((type == RECORD_ENTRY && record->header.type != RECORD_RESULT) ||
+	    record->header.row != task->call.decoded.row ||
+	    !(may_succeed ||
+	      (is_error(record->header.result) && !(record->header.flags & RECORD_PREDICTED))))
 		diverge(task, OUTCOME_UNFIT, record, NULL);
 	return true;
 }

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "monitor/carry.h"
+#include "proto/engine/arguments.h"
 
 void hook_pass_turn(struct task *task, Dmvx__Annex *annex)
 {
@@ -149,7 +150,52 @@ static void follow_directory(struct task *task, const Dmvx__Annex *annex)
 		  stage_bytes(task, annex->directory, strlen(annex->directory) + 1));
 }
 
+/* The kernel would write each length into the fetched copy, so those are sent one at a time. */
+static void send_messages(struct task *task, Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	u64 own[CALL_ARGS], copies = argument(call, 1);
+	u64 count = argument_messages(call, &call->row->args[1]), sent = 0;
+
+	(void)annex;
+	registers_arguments(&task->site, own);
+	if (copies == own[1] || !count) {
+		lead_execute(call);
+		return;
+	}
+	call->number = SYS_sendmsg;
+	call->registers[2] = argument(call, 3);
+	for (; sent < count && !task->dead; sent++) {
+		u64 offset = sent * sizeof(struct mmsghdr);
+
+		call->registers[1] = copies + offset;
+		lead_execute(call);
+		if (is_error(call->result))
+			break;
+		task_write(task, own[1] + offset + offsetof(struct mmsghdr, msg_len), &call->result,
+			   sizeof(u32));
+	}
+	call_redirect(call, 1, own[1]);
+	if (sent)
+		call->result = (s64)sent;
+}
+
+/* Its value may be a pointer. */
+static void keep_queued_value(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	siginfo_t info;
+
+	(void)annex;
+	if ((s32)argument(call, 0) == task->process->leader_pid &&
+	    task_read(task, &info, argument(call, call->decoded.row == ROW_rt_sigqueueinfo ? 2 : 3),
+		      sizeof(info)))
+		siginfo_queued(call, &info);
+}
+
 static const struct hooks no_hooks;
+static const struct hooks messages_hooks = { .lead = send_messages };
+static const struct hooks queue_hooks = { .after = keep_queued_value };
 static const struct hooks pseudo_hooks = { .lead = hook_pass_turn };
 static const struct hooks fault_hooks = { .lead = hook_pass_turn, .after = deliver_fault };
 static const struct hooks own_hooks = { .lead = lead_own, .follow = follow_own };
@@ -196,6 +242,10 @@ const struct hooks *hooks_of(const struct call *call)
 	}
 	if (run.plan->route[call->decoded.row] == ROUTE_DENIED)
 		return &no_hooks;
+	if (call->decoded.row == ROW_sendmmsg)
+		return &messages_hooks;
+	if (call->decoded.row == ROW_rt_sigqueueinfo || call->decoded.row == ROW_rt_tgsigqueueinfo)
+		return &queue_hooks;
 	if (call->row->flags & ROW_CHANGES)
 		return &changes_hooks;
 	return by_hook[call->row->hook] ? by_hook[call->row->hook] : &no_hooks;

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "monitor/run.h"
+#include "monitor/carry.h"
 
 #define POLL_SECONDS 0.001
 
@@ -41,6 +41,11 @@ s64 host_execute(struct call *call, s64 number, const u64 registers[CALL_ARGS])
 	return result;
 }
 
+s64 host_own_call(struct call *call, s64 number, const u64 registers[CALL_ARGS])
+{
+	return task_call(task_of(call), number, registers);
+}
+
 /* The task does the waiting, so that nobody needs to know which monitor to wake. */
 bool host_wait(struct call *call, u32 *word, u32 seen)
 {
@@ -64,6 +69,11 @@ void host_nudge(struct call *call)
 {
 	struct group *group = task_of(call)->process->group;
 
+	if (!run.follower && run.policy->on_mispredict == MISPREDICT_STOP &&
+	    group->control->mispredictions && run_live_peers())
+		diverge_because(group, task_of(call), DMVX__DIVERGENCE__KIND__ARGUMENT,
+				"a result was not the predicted one, and replication.on-mispredict "
+				"is stop");
 	connector_flush(run.connector, group->stream);
 	if (turn_is_wanted(group->control))
 		watch_closely(group);

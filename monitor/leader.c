@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "monitor/carry.h"
+#include "monitor/observe.h"
 
 #define SIZE_ROOM 16
 
@@ -123,6 +124,8 @@ static enum record_type lockstep(struct task *task, Dmvx__Annex *annex)
 
 	if (refusal && !run.started)
 		run_abort(STATUS_CANNOT_START, "%s", refusal);
+	/* The agreement covers all that came before it. */
+	held_send(call);
 	if (refusal) {
 		log_notice(run.log, "%s", refusal);
 		call->result = -EACCES;
@@ -140,6 +143,7 @@ static enum record_type make_call(struct task *task, Dmvx__Annex *annex)
 	if (route == ROUTE_REFUSED || route == ROUTE_DENIED) {
 		refuse(task, route);
 	} else if (route == ROUTE_FAST) {
+		lead_prepare(call);
 		execute(task, annex);
 		if (call->result == NOT_EXECUTED) {
 			call->flags &= (u8)~RECORD_LOCAL;
@@ -194,6 +198,7 @@ void leader_carry(struct task *task)
 	/* The followers have work to do, or have been waiting for this. */
 	if (type == RECORD_RESULT && call->row->hook >= HOOK_FIRST_MONITOR)
 		connector_flush(run.connector, task->process->group->stream);
+	observe_call(task);
 	call_finish(call);
 	hooks = hooks_of(call);
 	if (hooks->after && !is_error(call->result))

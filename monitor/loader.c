@@ -78,7 +78,7 @@ static void enter_root(struct task *task, const char *path)
 static bool open_file(struct task *task, const char *path)
 {
 	struct loader_file *file = loader_file(task, 0, false);
-	bool is_shim = path && !strcmp(path, SHIM_NAME);
+	bool is_shim = path && !strcmp(path, SHIM_NAME) && !task->process->image.started;
 	s64 fd;
 
 	if (!file || !file_can_open_local(argument(&task->call, 2)))
@@ -140,9 +140,9 @@ static bool map_file(struct task *task)
 	if (!file || argument(call, 3) & (MAP_SHARED | MAP_ANONYMOUS))
 		return false;
 	/* Different builds may need different libraries to start. The shims are dmvx's own. */
-	if (argument(call, 2) & PROT_EXEC && !file->is_shim &&
-	    (task->process->image.started || !run.policy->any_builds))
-		carry_pseudo(task, ROW_library, 0);
+	if (argument(call, 2) & PROT_EXEC &&
+	    (task->process->image.started || !(file->is_shim || run.policy->any_builds)))
+		carry_pseudo(task, ROW_library, argument(call, 2));
 	else if (starts_library(call->registers))
 		carry_return(task, map(task));
 	return true;

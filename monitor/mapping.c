@@ -10,6 +10,7 @@
 #include "monitor/carry.h"
 
 #define MAPPED_SIZE_MAX GIB
+#define GROWING_SIZE_MAX (64 * MIB)
 #define DEVICE_ZERO makedev(1, 5)
 
 enum {
@@ -34,12 +35,14 @@ static bool is_private_protection(struct task *task)
 	return !(argument(&task->call, PROTECTION) & PROT_EXEC);
 }
 
-/* How much of a file of that size the mapping shows. */
+/* How much of a file of that size the mapping shows, or may come to show through mremap. */
 static u64 mapped_size(const struct call *call, u64 file_size)
 {
 	u64 offset = argument(call, OFFSET);
 	u64 length = ROUND_UP(smaller(argument(call, LENGTH), INT64_MAX), ARCH_PAGE);
 
+	if (argument(call, FLAGS) & MAP_SHARED && file_size <= GROWING_SIZE_MAX)
+		length = file_size;
 	return offset < file_size ? smaller(length, file_size - offset) : 0;
 }
 
@@ -103,8 +106,7 @@ static void consider_mapping(struct task *task, const Dmvx__Annex *annex, Dmvx__
 		task_fail(task, "cannot keep a copy of a mapped file: %s", strerror(errno));
 	if (!is_code && read_if_equal(task, copy, annex))
 		return;
-	AUTO_CLOSE int own =
-		annex->path ? open(annex->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	AUTO_CLOSE int own = file_open_public(annex->path);
 	const u8 *bytes = read_if_equal(task, own, annex);
 
 	if (bytes && file_write_range(copy, argument(call, OFFSET), bytes, size))
@@ -158,7 +160,7 @@ static void follow_mapping(struct task *task, const Dmvx__Annex *annex)
 	s64 fd = -1;
 
 	if (annex->has_file &&
-	    (annex->data.len > mapped_size(call, UINT64_MAX) ||
+	    (annex->data.len > MAPPED_SIZE_MAX ||
 	     !file_write_range(copy, argument(call, OFFSET), annex->data.data, annex->data.len) ||
 	     (fd = task_give_fd(task, copy)) < 0))
 		task_fail(task, "cannot map its copy of a file: out of memory or descriptors");

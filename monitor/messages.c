@@ -44,7 +44,7 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 		follower_finished(peer, message->finished);
 		break;
 	case DMVX__CONTROL__BODY_DIVERGENCE:
-		divergence_report(message->divergence);
+		divergence_heard(message->divergence);
 		break;
 	case DMVX__CONTROL__BODY_FAILURE:
 		run_lose_peer(peer, message->failure->reason);
@@ -87,6 +87,8 @@ static void from_leader(unsigned peer, const Dmvx__Control *message)
 	case DMVX__CONTROL__BODY_FETCHED:
 		cache_received(message->fetched);
 		break;
+	case DMVX__CONTROL__BODY_INQUIRY:
+		divergence_inquired(message->inquiry);
 	case DMVX__CONTROL__BODY_ATTENTION:
 		leader_calls_attention(message->attention);
 		break;
@@ -113,7 +115,8 @@ static void cursors_tampered(u32 stream)
 	diverge_because(group, group_holder(group), DMVX__DIVERGENCE__KIND__TAMPER,
 			"a variant overwrote the cursors of its communication buffer");
 	/* The stream has stopped, so not even a detached leader can go on. */
-	run_end(STATUS_DIVERGED);
+	if (run.policy->detach_on_divergence)
+		run_end(STATUS_DIVERGED);
 }
 
 const struct connector_events leader_events = { from_follower, follower_lost, cursors_tampered };

@@ -19,6 +19,7 @@ struct launch {
 	const char *log_file;
 	const char *on_event;
 	const char *stats_file;
+	const char *observe_file;
 };
 
 /* Starts the monitor beside this process, which then becomes the program. */

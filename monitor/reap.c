@@ -1,10 +1,13 @@
 /* Collects what the kernel reports of tasks, and wakes their fibers. */
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "monitor/run.h"
+
+#define UNCLAIMED_SECONDS 0.05
 
 /* A new task may stop before its parent's call has told the monitor who it is. */
 struct early_stop {
@@ -15,6 +18,7 @@ struct early_stop {
 
 static LIST_HEAD(, early_stop) early_stops;
 static ev_io watcher;
+static ev_timer unclaimed_timer;
 
 static void died(struct task *task, int status)
 {
@@ -42,51 +46,106 @@ static struct task *execed(pid_t tid)
 	return task;
 }
 
-static void report(pid_t tid, int status)
-{
-	struct task *task = status >> 16 == PTRACE_EVENT_EXEC ? execed(tid) : task_find(tid);
-
-	if (task && !WIFSTOPPED(status)) {
-		died(task, status);
-	} else if (task) {
-		task->status = status;
-		task->stopped = task->unseen = true;
-		fiber_wake(task->fiber);
-	} else if (WIFSTOPPED(status)) {
-		struct early_stop *stop = must(malloc(sizeof(*stop)));
-
-		*stop = (struct early_stop){ .tid = tid, .status = status };
-		LIST_INSERT_HEAD(&early_stops, stop, link);
-	}
-}
-
-void reap_adopt(struct task *task)
+static struct early_stop *early_stop_of(pid_t tid)
 {
 	struct early_stop *stop;
 
-	LIST_FOREACH (stop, &early_stops, link) {
-		if (stop->tid == task->tid) {
-			LIST_REMOVE(stop, link);
-			report(stop->tid, stop->status);
-			free(stop);
+	LIST_FOREACH (stop, &early_stops, link)
+		if (stop->tid == tid)
 			break;
-		}
-	}
-	/* Killed at birth, and already reaped as a stranger. */
-	if (kill(task->tid, 0))
-		died(task, SIGKILL);
+	return stop;
 }
 
-static bool others_live(void)
+static bool is_cloning(const struct task *task)
+{
+	return task->cloning || task->born;
+}
+
+static bool is_live_beside_root(const struct task *task)
+{
+	return task->process != run.root && !task->dead;
+}
+
+static bool any_task(bool (*test)(const struct task *task))
 {
 	struct process *process;
 	struct task *task;
 
 	LIST_FOREACH (process, &run.processes, link)
 		LIST_FOREACH (task, &process->tasks, link)
-			if (process != run.root && !task->dead)
+			if (test(task))
 				return true;
 	return false;
+}
+
+/* A parent that is killed inside fork never names its child, which no follower has either. */
+static void kill_unclaimed(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	struct early_stop *stop;
+
+	(void)events;
+	if (LIST_EMPTY(&early_stops))
+		ev_timer_stop(loop, timer);
+	else if (!any_task(is_cloning))
+		LIST_FOREACH (stop, &early_stops, link)
+			kill(stop->tid, SIGKILL);
+}
+
+static void note_stranger(pid_t tid, int status)
+{
+	struct early_stop *stop = early_stop_of(tid);
+
+	if (stop) {
+		LIST_REMOVE(stop, link);
+		free(stop);
+	}
+	if (!WIFSTOPPED(status))
+		return;
+	stop = must(malloc(sizeof(*stop)));
+	*stop = (struct early_stop){ .tid = tid, .status = status };
+	LIST_INSERT_HEAD(&early_stops, stop, link);
+	if (!ev_is_active(&unclaimed_timer))
+		ev_timer_again(run.loop, &unclaimed_timer);
+}
+
+/* Its tid is reported last. A thread that was killed in the middle of an exec has no other. */
+static void process_died(struct process *process, int status)
+{
+	struct task *task;
+
+	LIST_FOREACH (task, &process->tasks, link)
+		if (!task->dead)
+			died(task, status);
+}
+
+static void report(pid_t tid, int status)
+{
+	struct task *task = status >> 16 == PTRACE_EVENT_EXEC ? execed(tid) : task_find(tid);
+
+	if (task && !WIFSTOPPED(status) && tid == task->process->pid) {
+		process_died(task->process, status);
+	} else if (task && !WIFSTOPPED(status)) {
+		died(task, status);
+	} else if (task) {
+		task->status = status;
+		task->stopped = task->unseen = true;
+		fiber_wake(task->fiber);
+	} else {
+		note_stranger(tid, status);
+	}
+}
+
+void reap_adopt(struct task *task)
+{
+	struct early_stop *stop = early_stop_of(task->tid);
+
+	if (stop) {
+		LIST_REMOVE(stop, link);
+		report(stop->tid, stop->status);
+		free(stop);
+	} else if (kill(task->tid, 0) && errno == ESRCH) {
+		died(task, SIGKILL); /* Killed at birth, and already reaped as a stranger. */
+	}
 }
 
 /*
@@ -100,7 +159,7 @@ static bool holds_root(const siginfo_t *info)
 		return false;
 	run.root_status =
 		info->si_code == CLD_EXITED ? W_EXITCODE(info->si_status, 0) : info->si_status;
-	if (others_live()) {
+	if (any_task(is_live_beside_root)) {
 		stats_write();
 		return false;
 	}
@@ -144,4 +203,5 @@ void reap_start(void)
 	sigaddset(&child, SIGCHLD);
 	ev_io_init(&watcher, collect, signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC), EV_READ);
 	ev_io_start(run.loop, &watcher);
+	ev_timer_init(&unclaimed_timer, kill_unclaimed, 0, UNCLAIMED_SECONDS);
 }

@@ -13,6 +13,7 @@ struct peer {
 
 struct counters {
 	u64 in_process, lockstep, private, traced, stalls, round_trips, cache_misses, patched;
+	u64 mispredictions, retries;
 	u64 lockstep_by_row[ROW_COUNT];
 };
 
@@ -45,7 +46,7 @@ struct run {
 
 	/* The leader's. */
 	const char *transport;
-	char *stats_file;
+	char *stats_file, *observe_file;
 
 	/* A follower's. */
 	const struct trees *allowed;

@@ -19,6 +19,8 @@
 #define IGNORED_BY_DEFAULT \
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
 
+#define RESTARTED_MARK 0x646d7678UL
+
 struct dispositions {
 	u64 ignored, caught;
 };
@@ -91,11 +93,35 @@ void signal_abort_call(struct task *task)
 	registers_set(task->tid, &task->now);
 }
 
+/*
+ * epoll_wait would start its whole timeout again at each restart, and might never end. The kernel
+ * ignores the upper half of that argument, so a mark there tells a restarted call from a new one.
+ */
+static void shorten_timeout(struct task *task)
+{
+	s64 number = registers_number(&task->now), now_ms = (s64)(ev_time() * 1000);
+	u64 arguments[CALL_ARGS], *timeout = &arguments[3];
+	struct decoded call;
+
+	registers_arguments(&task->now, arguments);
+	table_decode(&call, number, arguments);
+	if (call.row != ROW_epoll_pwait || (s32)*timeout < 0)
+		return;
+	if (*timeout >> 32 != RESTARTED_MARK)
+		task->deadline_ms = now_ms + (s32)*timeout;
+	*timeout = RESTARTED_MARK << 32 |
+		   (task->deadline_ms > now_ms
+			    ? smaller((u64)(task->deadline_ms - now_ms), (u32)*timeout)
+			    : 0);
+	registers_call(&task->now, number, arguments);
+}
+
 /* A traced task is woken even by what it ignores, and a few calls then give EINTR. */
 void signal_undo_interruption(struct task *task)
 {
 	if (in_program_call(task) && registers_result(&task->now) == -EINTR) {
 		registers_set_result(&task->now, -ERESTARTNOHAND);
+		shorten_timeout(task);
 		registers_set(task->tid, &task->now);
 	}
 }
@@ -122,9 +148,10 @@ int signal_arrived(struct task *task, const siginfo_t *info)
 	u64 bit = SIGNAL_BIT(info->si_signo);
 
 	if (!(dispositions.caught & bit)) {
-		if (bit & (dispositions.ignored | IGNORED_BY_DEFAULT))
-			signal_undo_interruption(task);
-		return info->si_signo;
+		if (!(bit & (dispositions.ignored | IGNORED_BY_DEFAULT)))
+			return info->si_signo;
+		signal_undo_interruption(task);
+		return 0;
 	}
 	if (!task->held) {
 		hold(task, info, dispositions.caught);
@@ -140,7 +167,7 @@ static void enter_under_call_mask(struct task *task, int signal, u64 mask)
 {
 	signal_set_mask(task, task->call.mask);
 	registers_set(task->tid, &task->site);
-	if (task_continue(task, PTRACE_SINGLESTEP, signal) == STOP_STEP)
+	if (task_step(task, signal))
 		task_write(task, registers_saved_mask(&task->now), &mask, sizeof(mask));
 	task->site = task->now;
 }

@@ -44,8 +44,7 @@ static bool advance(struct task *task, u64 *memory)
 	struct step step;
 
 	return !window_overlaps(registers_pc(&task->now), 1) && step_predict(task, &step) &&
-	       fold_writes(task, &step, memory) &&
-	       task_continue(task, PTRACE_SINGLESTEP, 0) == STOP_STEP &&
+	       fold_writes(task, &step, memory) && task_step(task, 0) &&
 	       fold_writes(task, &step, memory);
 }
 

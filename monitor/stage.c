@@ -141,15 +141,20 @@ static void fetch_vectors(struct staging *staging, void *address, u64 count)
 		fetch(staging, &vectors[i].iov_base, vectors[i].iov_len);
 }
 
-static void fetch_message(struct staging *staging, u64 *address)
+static void fetch_messages(struct staging *staging, const struct arg *arg, u64 *address)
 {
-	struct msghdr *message = fetch(staging, address, sizeof(*message));
+	u64 count = argument_messages(&staging->task->call, arg);
+	struct mmsghdr *messages =
+		fetch(staging, address,
+		      arg->kind == ARG_MSG_IN ? sizeof(struct msghdr) : count * sizeof(*messages));
 
-	if (!message)
-		return;
-	fetch(staging, &message->msg_name, smaller(message->msg_namelen, NAME_SIZE_MAX));
-	fetch(staging, &message->msg_control, message->msg_controllen);
-	fetch_vectors(staging, &message->msg_iov, message->msg_iovlen);
+	for (u64 i = 0; messages && i < count; i++) {
+		struct msghdr *message = &messages[i].msg_hdr;
+
+		fetch(staging, &message->msg_name, smaller(message->msg_namelen, NAME_SIZE_MAX));
+		fetch(staging, &message->msg_control, message->msg_controllen);
+		fetch_vectors(staging, &message->msg_iov, message->msg_iovlen);
+	}
 }
 
 static void fetch_filter(struct staging *staging, u64 *address)
@@ -187,7 +192,8 @@ static u64 fetch_argument(struct staging *staging, const struct arg *arg, u64 ad
 		fetch_vectors(staging, &address, argument_count(call, arg));
 		break;
 	case ARG_MSG_IN:
-		fetch_message(staging, &address);
+	case ARG_MMSG_IN:
+		fetch_messages(staging, arg, &address);
 		break;
 	default:
 		break; /* The kernel writes to it, so it cannot be read-only. */

@@ -9,6 +9,7 @@
 
 #include "base/cleanup.h"
 #include "monitor/carry.h"
+#include "monitor/observe.h"
 
 /* What the program inherits, taken before the monitor changes its own. */
 static Dmvx__Hello hello = DMVX__HELLO__INIT;
@@ -141,16 +142,24 @@ static void log_start(const struct launch *launch)
 			   "rdrand, or that prints processor features, will diverge");
 }
 
+/* The monitor leaves the working directory. */
+static char *absolute(const char *path)
+{
+	return path ? text_format("%s/%s", path[0] == '/' ? "" : hello.directory, path) : NULL;
+}
+
 static bool open_outputs(const struct launch *launch, struct error *error)
 {
-	const char *stats = launch->stats_file;
-
-	run.log = log_open(launch->log_file, run.id, launch->name ?: basename(launch->program),
-			   launch->on_event, error);
-	if (!run.log || !stats)
-		return run.log;
-	run.stats_file = text_format("%s/%s", stats[0] == '/' ? "" : hello.directory, stats);
-	return stats_write() || fail(error, "cannot write --stats %s: %s", stats, strerror(errno));
+	run.log = log_open(launch->log_file, run.id, launch->name, launch->on_event, error);
+	if (!run.log)
+		return false;
+	run.stats_file = absolute(launch->stats_file);
+	run.observe_file = absolute(launch->observe_file);
+	if (!stats_write())
+		return fail(error, "cannot write --stats %s: %s", launch->stats_file,
+			    strerror(errno));
+	return observe_write() ||
+	       fail(error, "cannot write --observe %s: %s", launch->observe_file, strerror(errno));
 }
 
 static _Noreturn void serve(const struct launch *launch, int channel)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
+#include "monitor/observe.h"
 #include "monitor/run.h"
 
 #define COMMONEST 10
@@ -11,11 +12,15 @@ static void add_group(struct counters *counters, const struct group *group)
 {
 	counters->in_process += group->control->in_process;
 	counters->stalls += group->control->stalls;
+	counters->round_trips += group->control->confirmations;
+	counters->mispredictions += group->control->mispredictions;
+	counters->retries += group->control->retries;
 }
 
 void stats_absorb(const struct group *group)
 {
 	add_group(&run.counters, group);
+	observe_group(group);
 }
 
 /* Empties the counts as it takes them. */
@@ -46,14 +51,22 @@ static json_t *stats_json(void)
 		link = connector_counters(run.connector);
 	LIST_FOREACH (group, &run.groups, link)
 		add_group(&all, group);
-	return json_pack("{si, s{sI sI sI sI sI so}, s{sI sI sI sI ss?}, s{sI sI}, s{sI}, ss}",
-			 "version", 1, "calls", "in_process", all.in_process, "traced", all.traced,
-			 "lockstep", all.lockstep, "private", all.private, "patched_sites",
-			 all.patched, "commonest_lockstep", commonest(all.lockstep_by_row), "link",
-			 "bytes_sent", link.bytes_sent, "bytes_received", link.bytes_received,
-			 "round_trips", all.round_trips, "batches", link.batches, "transport",
-			 run.transport, "follower", "lag_bytes_max", link.lag_bytes_max, "stalls",
-			 all.stalls, "cache", "misses", all.cache_misses, "arbiter", "seccomp");
+	json_t *calls =
+		json_pack("{sI sI sI sI sI so}", "in_process", all.in_process, "traced", all.traced,
+			  "lockstep", all.lockstep, "private", all.private, "patched_sites",
+			  all.patched, "commonest_lockstep", commonest(all.lockstep_by_row));
+	json_t *links =
+		json_pack("{sI sI sI sI ss?}", "bytes_sent", link.bytes_sent, "bytes_received",
+			  link.bytes_received, "round_trips", all.round_trips, "batches",
+			  link.batches, "transport", run.transport);
+	json_t *follower =
+		json_pack("{sI sI}", "lag_bytes_max", link.lag_bytes_max, "stalls", all.stalls);
+	json_t *prediction =
+		json_pack("{sI sI}", "misses", all.mispredictions, "retries", all.retries);
+
+	return json_pack("{si so so so s{sI} so ss}", "version", 1, "calls", calls, "link", links,
+			 "follower", follower, "cache", "misses", all.cache_misses, "prediction",
+			 prediction, "arbiter", "seccomp");
 }
 
 bool stats_write(void)

@@ -44,7 +44,7 @@ struct agreement {
 
 /* What the watch remembers of a group between its ticks. Times are in milliseconds. */
 struct progress {
-	u64 position, processor_time;
+	u64 position, processor_time, user_time;
 	u64 computing, overdue, frozen;
 	bool reported, timed_out;
 	u64 waited_position, waited_computing; /* From a follower that waits for the leader. */
@@ -139,6 +139,7 @@ struct task {
 	bool at_call;	       /* The site is a system call, whose result is still to be set. */
 	u64 trampoline;
 	bool interruptible, probe;
+	bool cloning;
 	pid_t born;
 
 	/* Signals. */
@@ -146,6 +147,7 @@ struct task {
 	siginfo_t signal, fault;
 	u64 mask; /* The program's, while a held signal has others blocked. */
 	int inject;
+	s64 deadline_ms; /* Of a wait that ignored signals have interrupted. */
 	u64 robust_list;
 
 	/* The call being carried. */
@@ -225,6 +227,8 @@ enum stop {
 bool task_await_stop(struct task *task);
 bool task_answers(struct task *task);
 enum stop task_continue(struct task *task, enum __ptrace_request request, int signal);
+
+bool task_step(struct task *task, int signal);
 
 /* Brings a task from any stop to a trapped call, from which it can run others. */
 void task_park(struct task *task);

@@ -35,7 +35,9 @@ static int judge_signal(struct task *task, bool stepping, int *pass)
 		return STOP_CARRIER;
 	if (stepping && info.si_signo == SIGTRAP && info.si_code > 0)
 		return STOP_STEP;
-	if (signal_is_fault(&info)) {
+	/* Where no instruction of the program's ran, it was sent and only looks like a fault. */
+	if (signal_is_fault(&info) && (task->running || stepping) &&
+	    !registers_in_call(&task->now)) {
 		task->fault = info;
 		return STOP_FAULT;
 	}
@@ -89,6 +91,16 @@ enum stop task_continue(struct task *task, enum __ptrace_request request, int si
 	return STOP_DEAD;
 }
 
+/* One instruction can hide a second. If that is a call, it is put back to trap in the usual way. */
+bool task_step(struct task *task, int signal)
+{
+	enum stop stop = task_continue(task, PTRACE_SINGLESTEP, signal);
+
+	if (stop == STOP_CALL)
+		registers_rewind(&task->now);
+	return stop == STOP_STEP;
+}
+
 static void note_birth(struct task *task)
 {
 	unsigned long tid = 0;
@@ -100,7 +112,6 @@ static void note_birth(struct task *task)
 static s64 run_to_park(struct task *task, struct registers *registers)
 {
 	u64 arguments[CALL_ARGS];
-	int signal = 0;
 
 	if (task->dead)
 		return -ESRCH;
@@ -110,10 +121,9 @@ static s64 run_to_park(struct task *task, struct registers *registers)
 		/* A held signal must interrupt the call as it would have, had it been pending. */
 		if (task->interruptible && task->held && registers_in_call(registers))
 			signal_raise_carrier(task);
-		enum stop stop = task_continue(task, PTRACE_CONT, signal);
+		enum stop stop = task_continue(task, PTRACE_CONT, 0);
 
 		registers = &task->now;
-		signal = stop == STOP_FAULT ? task->fault.si_signo : 0;
 		while (stop == STOP_CARRIER) {
 			signal_abort_call(task);
 			stop = task_continue(task, PTRACE_CONT, 0);
@@ -122,10 +132,13 @@ static s64 run_to_park(struct task *task, struct registers *registers)
 			return stop == STOP_EXEC ? 0 : -ESRCH;
 		if (stop == STOP_CLONE)
 			note_birth(task);
-		/* Any other trap here is the kernel restarting the call. */
-		if (stop == STOP_CALL &&
-		    registers_pc(registers) == task->trampoline + TRAMPOLINE_PARKED)
+		u64 offset = registers_pc(registers) - task->trampoline;
+
+		if (stop == STOP_CALL && offset == TRAMPOLINE_PARKED)
 			break;
+		/* Only the kernel's restart of this very call may be let through. */
+		if (stop == STOP_CALL && offset != TRAMPOLINE_RETURN)
+			kill(task->process->pid, SIGKILL);
 	}
 	registers_arguments(&task->now, arguments);
 	return (s64)arguments[0];

@@ -131,21 +131,43 @@ void watch_call_attention(const struct group *group)
 				    .position = position_of(group) });
 }
 
-/* Since the last tick, if the task was busy then too. */
-static u64 processor_ms(struct progress *progress, const struct task *task)
+struct spent {
+	u64 user, all;
+};
+
+static void add_times(struct spent *total, pid_t pid)
 {
-	AUTO_FCLOSE FILE *file = task ? task_open_proc(task, "stat") : NULL;
-	u64 before = progress->processor_time, ticks = 0;
+	AUTO_FREE char *path = text_format("/proc/%d/stat", pid);
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
 	char line[1024],
 		*field = file && fgets(line, sizeof(line), file) ? strrchr(line, ')') : NULL;
 
 	/* The user and system times are the twelfth and thirteenth fields after the name. */
-	for (int i = 1; field && i <= 13; i++) {
-		field = strchr(field + 1, ' ');
-		ticks += field && i >= 12 ? strtoull(field, NULL, 10) : 0;
+	for (int i = 1; i <= 13 && field && (field = strchr(field + 1, ' ')); i++) {
+		u64 ms = i < 12 ? 0 : strtoull(field, NULL, 10) * 1000 / (u64)sysconf(_SC_CLK_TCK);
+
+		total->user += i == 12 ? ms : 0;
+		total->all += ms;
 	}
-	progress->processor_time = field ? 1 + ticks * 1000 / (u64)sysconf(_SC_CLK_TCK) : 0;
-	return before && progress->processor_time > before ? progress->processor_time - before : 0;
+}
+
+/* Since the last tick, if it was measured then. From the kernel: a variant can write its slots. */
+static struct spent spent_by(struct group *group)
+{
+	struct progress *progress = &group->progress;
+	struct spent total = { 1, 1 }, since = { 0 };
+	struct process *process;
+
+	LIST_FOREACH (process, &run.processes, link)
+		if (process->group == group)
+			add_times(&total, process->pid);
+	if (progress->processor_time && total.all >= progress->processor_time &&
+	    total.user >= progress->user_time)
+		since = (struct spent){ total.user - progress->user_time,
+					total.all - progress->processor_time };
+	progress->user_time = total.user;
+	progress->processor_time = total.all;
+	return since;
 }
 
 static bool is_overdue(u64 spent, u64 other_spent)
@@ -153,48 +175,64 @@ static bool is_overdue(u64 spent, u64 other_spent)
 	return spent > run.policy->timeout_ms + SLOWNESS_MAX * other_spent;
 }
 
-static void time_leader(struct group *group, struct task *busy, u64 spent)
-{
-	struct progress *progress = &group->progress;
-
-	progress->computing += spent;
-	if (!busy || progress->computing <= run.policy->timeout_ms)
-		return;
-	if (progress->waited_position == progress->position + 1 && run_live_peers() &&
-	    is_overdue(progress->computing, progress->waited_computing))
-		diverge_because(
-			group, busy, DMVX__DIVERGENCE__KIND__TIMEOUT,
-			"the leader kept computing while a follower waited at its next call");
-	else if (busy->held || turn_is_wanted(group->control))
-		log_notice(run.log,
-			   "%s has computed for longer than the timeout without a call, while "
-			   "a signal or another thread waits for it",
-			   busy->process->executable);
-}
-
-static void time_follower(struct group *group, struct task *busy, u64 spent)
+/* One long call can take any amount of system time, so only user time counts. */
+static void time_leader(struct group *group, struct spent spent)
 {
 	struct progress *progress = &group->progress;
 	struct task *holder = group_holder(group);
 
+	progress->computing += spent.user;
+	if (!spent.user || progress->computing <= run.policy->timeout_ms)
+		return;
+	if (progress->waited_position == progress->position + 1 && run_live_peers() &&
+	    is_overdue(progress->computing, progress->waited_computing))
+		diverge_because(
+			group, holder, DMVX__DIVERGENCE__KIND__TIMEOUT,
+			"the leader kept computing while a follower waited at its next call");
+	else if (holder && (holder->held || turn_is_wanted(group->control)))
+		log_notice(run.log,
+			   "%s has computed for longer than the timeout without a call, while "
+			   "a signal or another thread waits for it",
+			   holder->process->executable);
+}
+
+static void report_waiting(struct group *group)
+{
+	struct progress *progress = &group->progress;
+
+	if (!progress->reported)
+		run_send_mark(DMVX__CONTROL__BODY_WAITING,
+			      (Dmvx__Mark){ .stream = group->stream,
+					    .has_position = true,
+					    .position = progress->position,
+					    .has_computed_ms = true,
+					    .computed_ms = progress->computing });
+	progress->reported = true;
+	progress->computing = 0;
+}
+
+/*
+ * A slower host falls behind by a share of all that it has computed since it last had to wait. So
+ * that, and not only the latest stretch, is what it is measured against.
+ */
+static void time_follower(struct group *group, struct spent spent)
+{
+	struct progress *progress = &group->progress;
+	struct task *busy = busy_task(group);
+
 	if (load_acquire(&group->control->cursors.head) == progress->position) {
-		progress->computing += busy ? larger(spent, tick_ms()) : 0;
-		if (!busy && !progress->reported)
-			run_send_mark(DMVX__CONTROL__BODY_WAITING,
-				      (Dmvx__Mark){ .stream = group->stream,
-						    .has_position = true,
-						    .position = progress->position,
-						    .has_computed_ms = true,
-						    .computed_ms = progress->computing });
-		progress->reported |= !busy;
+		if (busy)
+			progress->computing += larger(spent.all, tick_ms());
+		else
+			report_waiting(group);
 		return;
 	}
-	progress->overdue += spent;
-	progress->frozen = spent || group->fetcher ? 0 : progress->frozen + tick_ms();
+	progress->overdue += spent.all;
+	progress->frozen = spent.all || group->fetcher ? 0 : progress->frozen + tick_ms();
 	if (busy && is_overdue(progress->overdue, progress->computing)) {
 		progress->timed_out = true;
 		interrupt(busy);
-	} else if (holder && progress->frozen > run.policy->timeout_ms) {
+	} else if (progress->frozen > run.policy->timeout_ms) {
 		run_abort(STATUS_LOST,
 			  "has a process that has not run for longer than the timeout");
 	}
@@ -203,17 +241,16 @@ static void time_follower(struct group *group, struct task *busy, u64 spent)
 static void time_group(struct group *group)
 {
 	struct progress *progress = &group->progress;
-	struct task *busy = busy_task(group);
 
 	if (progress->position != position_of(group)) {
 		progress->position = position_of(group);
-		progress->processor_time = progress->computing = progress->overdue = 0;
-		progress->frozen = 0;
+		progress->computing = run.follower ? progress->computing + progress->overdue : 0;
+		progress->processor_time = progress->overdue = progress->frozen = 0;
 		progress->reported = false;
 	} else if (run.follower) {
-		time_follower(group, busy, processor_ms(progress, busy));
+		time_follower(group, spent_by(group));
 	} else {
-		time_leader(group, busy, processor_ms(progress, busy));
+		time_leader(group, spent_by(group));
 	}
 }
 
@@ -221,7 +258,7 @@ static void time_group(struct group *group)
 static void slow_tick(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	Dmvx__Control alive = DMVX__CONTROL__INIT;
-	struct group *group, *next;
+	struct group *group;
 
 	(void)events;
 	alive.body_case = DMVX__CONTROL__BODY_ALIVE;
@@ -231,7 +268,11 @@ static void slow_tick(struct ev_loop *loop, ev_timer *timer, int events)
 		if (run.peers[peer].live && ++run.peers[peer].silent_ticks > TICKS_PER_TIMEOUT + 1)
 			run_lose_peer(peer,
 				      "has a monitor that was silent for longer than the timeout");
-	LIST_FOREACH_SAFE (group, &run.groups, link, next)
+	/* Dropping the followers destroys groups. */
+	unsigned live = run_live_peers();
+
+	for (group = LIST_FIRST(&run.groups); group;
+	     group = live == run_live_peers() ? LIST_NEXT(group, link) : NULL)
 		time_group(group);
 	ev_timer_again(loop, timer);
 }

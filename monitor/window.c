@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -10,6 +11,7 @@
 #include "monitor/run.h"
 
 #define PASSED_MAX 3
+#define PIDFD_OF_THREAD O_EXCL /* Linux 6.9 */
 #define PARCEL_AT (WINDOW_PRIVATE + 0x1000)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
@@ -46,9 +48,15 @@ bool window_overlaps(u64 start, u64 size)
 
 int task_take_fd(const struct task *task, u64 fd)
 {
-	AUTO_CLOSE int pidfd = pidfd_open(task->process->pid, 0);
+	AUTO_CLOSE int process = pidfd_open(task->process->pid, 0);
+	int copy = pidfd_getfd(process, (int)fd, 0);
 
-	return pidfd_getfd(pidfd, (int)fd, 0);
+	if (copy >= 0 || task->tid == task->process->pid)
+		return copy;
+	/* The main thread may have exited, and then it has no descriptors. */
+	AUTO_CLOSE int thread = pidfd_open(task->tid, PIDFD_OF_THREAD);
+
+	return pidfd_getfd(thread, (int)fd, 0);
 }
 
 /* For a parcel that lies at that address, here or in the variant. */
@@ -82,10 +90,18 @@ static s64 post(struct task *task, const int ends[2], int fds[], unsigned count)
 
 	if (result < 0)
 		return result;
-	if (!task_read(task, &parcel, at, sizeof(parcel)) || parcel.message.msg_flags & MSG_CTRUNC)
-		return -EMFILE;
-	memcpy(fds, CMSG_DATA(header), count * sizeof(int));
-	return 0;
+	if (!task_read(task, &parcel, at, sizeof(parcel)))
+		return -errno;
+	if (!(parcel.message.msg_flags & MSG_CTRUNC)) {
+		memcpy(fds, CMSG_DATA(header), count * sizeof(int));
+		return 0;
+	}
+	for (size_t i = 0;
+	     i < count && CMSG_LEN((i + 1) * sizeof(int)) <=
+				  smaller(header->cmsg_len, parcel.message.msg_controllen);
+	     i++)
+		TASK_CALL(task, SYS_close, (u64)((int *)CMSG_DATA(header))[i]);
+	return -EMFILE;
 }
 
 /* Sorted, as the kernel hands numbers out. Neighbours go in one call, since each call is a stop. */
@@ -102,7 +118,7 @@ static void close_all(struct task *task, const int fds[], unsigned count)
  * Through a socket pair that exists only meanwhile: no path reaches the monitor's descriptors after
  * a chroot or a change of user. Replaces each by the task's number for it.
  */
-static s64 give_fds(struct task *task, int fds[], unsigned count)
+static s64 pass_fds(struct task *task, int fds[], unsigned count)
 {
 	int ends[2];
 	s64 result = TASK_CALL(task, SYS_socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0,
@@ -114,6 +130,23 @@ static s64 give_fds(struct task *task, int fds[], unsigned count)
 		return -errno;
 	result = post(task, ends, fds, count);
 	close_all(task, ends, 2);
+	return result;
+}
+
+/* A server whose clients have filled its table must still be able to fork. */
+static s64 give_fds(struct task *task, int fds[], unsigned count)
+{
+	s64 result = pass_fds(task, fds, count);
+	struct rlimit own, raised;
+
+	if (result != -EMFILE || prlimit(task->tid, RLIMIT_NOFILE, NULL, &own))
+		return result;
+	raised.rlim_cur = own.rlim_cur + PASSED_MAX + 2;
+	raised.rlim_max = larger(own.rlim_max, raised.rlim_cur);
+	if (prlimit(task->tid, RLIMIT_NOFILE, &raised, NULL))
+		return result;
+	result = pass_fds(task, fds, count);
+	prlimit(task->tid, RLIMIT_NOFILE, &own, NULL);
 	return result;
 }
 
@@ -162,7 +195,13 @@ static s64 map_group(struct task *task, bool with_image)
 
 static void check_mapped(struct task *task, s64 result)
 {
-	if (result < 0)
+	if (result == -EMFILE && !run.follower && task->process != run.root) {
+		log_notice(run.log,
+			   "a new process is killed: its descriptors are at the hard limit, "
+			   "and dmvx needs five to set it up");
+		kill(task->process->pid, SIGKILL);
+		task_answers(task);
+	} else if (result < 0)
 		task_fail(task,
 			  "cannot map ipmon and its buffer into process %d: %s; it needs five "
 			  "free descriptors, 450 MiB of address space, and a monitor that may "

@@ -7,33 +7,24 @@
 
 #define AT(member) .field = offsetof(struct policy, member)
 
-/* To lift a refusal, delete its "unbuilt" line, and give the key a field if it has none. */
 /* clang-format off */
 const struct key keys[] = {
 	{ "monitor", "level", KEY_LEVEL, AT(level) },
 	{ "monitor", "checking", KEY_SWITCH, AT(relaxed), { "strict", "relaxed" },
 	  .risk = "calls on the fast path are not compared, so a leak through them goes unseen" },
-	{ "monitor", "output", KEY_SWITCH, AT(held_output), { "async", "held" },
-	  .unbuilt = "held",
-	},
+	{ "monitor", "output", KEY_SWITCH, AT(held_output), { "async", "held" } },
 
 	{ "calls", "lockstep", KEY_LOCKSTEP, AT(lockstep) },
 	{ "calls", "deny", KEY_DENY, AT(deny) },
 
 	{ "files", "local", KEY_PATHS, AT(local) },
-	{ "files", "mirror", KEY_PATHS, .field = NO_FIELD,
-	  .unbuilt = ANY_VALUE,
-	},
+	{ "files", "mirror", KEY_PATHS, AT(mirror) },
 	{ "files", "unchecked", KEY_PATHS, AT(unchecked),
 	  .risk = "bytes written there are not compared, so a leak into these files goes unseen" },
 
-	{ "replication", "predict", KEY_SWITCH, .field = NO_FIELD, { "no", "yes" },
-	  .unbuilt = "yes",
-	},
-	{ "replication", "on-mispredict", KEY_CHOICE, .field = NO_FIELD,
-	  { "correct", "retry", "stop" },
-	  .unbuilt = ANY_VALUE,
-	},
+	{ "replication", "predict", KEY_SWITCH, AT(predict), { "no", "yes" } },
+	{ "replication", "on-mispredict", KEY_CHOICE, AT(on_mispredict),
+	  { "correct", "retry", "stop" } },
 	{ "replication", "shared-memory", KEY_SWITCH, AT(free_shared_memory), { "ordered", "free" },
 	  .risk = "a program whose calls depend on shared memory can raise a false alarm" },
 

@@ -16,15 +16,13 @@ enum key_kind {
 };
 
 #define KEY_WORDS 3
-#define NO_FIELD SIZE_MAX
-#define ANY_VALUE "*"
 
 struct key {
 	const char *section, *name;
 	enum key_kind kind;
-	size_t field; /* Its offset in struct policy, or NO_FIELD. */
+	size_t field; /* Its offset in struct policy. */
 	const char *words[KEY_WORDS];
-	const char *unbuilt; /* The word that this version refuses, or ANY_VALUE. */
+	const char *unbuilt; /* The word that this version refuses. */
 	const char *risk;    /* What a switch that is on, or a list that is not empty, gives up. */
 };
 

@@ -194,6 +194,7 @@ void policy_defaults(struct policy *policy)
 {
 	memset(policy, 0, sizeof(*policy));
 	policy->level = LEVEL_CONNECTION;
+	policy->predict = true;
 	policy->timeout_ms = DEFAULT_TIMEOUT_MS;
 }
 

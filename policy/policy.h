@@ -19,7 +19,10 @@ struct policy {
 	bool lockstep[ROW_COUNT];
 	bool deny[ROW_COUNT];
 	struct trees local;
+	struct trees mirror;
 	struct trees unchecked;
+	bool predict;
+	enum mispredict on_mispredict;
 	bool free_shared_memory;
 	bool same_data;
 	bool typed_heap;

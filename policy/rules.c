@@ -154,8 +154,11 @@ static bool passes_gate(const struct plan *plan, unsigned row)
 
 	if (!plan->follower)
 		return carried;
-	if (row == ROW_pread64 || row == ROW_close)
-		return has_local_trees(plan);
+	/* All that a follower really has open are its own copies of files. */
+	if (row == ROW_close)
+		return true;
+	if (row == ROW_pread64 || row == ROW_pwrite64)
+		return plan->has_mirror || (row == ROW_pread64 && has_local_trees(plan));
 	return carried && rows[row].executor == BY_ALL;
 }
 

@@ -24,9 +24,7 @@ static bool find_word(const struct key *key, const char *text, unsigned *index, 
 
 static bool check_built(const struct key *key, const char *text, struct error *error)
 {
-	if (!key->unbuilt || !*text)
-		return true;
-	if (strcmp(key->unbuilt, ANY_VALUE) != 0 && strcasecmp(key->unbuilt, text) != 0)
+	if (!key->unbuilt || strcasecmp(key->unbuilt, text) != 0)
 		return true;
 	return fail(error, "%s.%s = %.200s is not built yet; remove the setting", key->section,
 		    key->name, text);
@@ -53,8 +51,6 @@ bool value_set(struct policy *policy, const struct key *key, const char *text, s
 		return false;
 	if (!check_built(key, text, error))
 		return false;
-	if (key->field == NO_FIELD)
-		return true;
 	void *field = (char *)policy + key->field;
 
 	if (key_is_list(key) && !*text)
@@ -85,8 +81,6 @@ void value_each(const struct policy *policy, const struct key *key,
 {
 	char duration[16];
 
-	if (key->field == NO_FIELD)
-		return;
 	const void *field = (const char *)policy + key->field;
 
 	switch (key->kind) {

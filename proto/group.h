@@ -25,7 +25,7 @@ struct control {
 	u32 watched; /* The monitor knows that tasks wait for the turn. */
 	u64 wanting[SLOT_COUNT / 64];
 
-	CACHE_LINE u64 in_process, stalls;
+	CACHE_LINE u64 in_process, stalls, confirmations, mispredictions, retries;
 	u64 history_count;
 	struct past_call history[HISTORY_LENGTH];
 	u64 sites[ROW_COUNT]; /* Where the leader last made each call. Records hold no address. */
@@ -38,6 +38,7 @@ struct slot {
 	bool borrowed;	   /* It runs in its parent's memory, so the file map is not its own. */
 	bool segv_blocked; /* The kernel forgets this at each fault that the monitor hides. */
 	bool finished;	   /* ipmon has recorded the call that it hands over, with this result. */
+	u8 quick_calls;	   /* Made since it last passed the turn. */
 	s64 result;
 	u64 stage[4];
 	u8 entry[SLOT_SIZE / 2];

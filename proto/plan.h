@@ -13,6 +13,12 @@ enum route {
 	ROUTE_DENIED,  /* By the policy. */
 };
 
+enum mispredict {
+	MISPREDICT_CORRECT,
+	MISPREDICT_RETRY,
+	MISPREDICT_STOP,
+};
+
 #define TREES_SIZE (64 * KIB)
 
 /* Absolute, normal paths without a final slash, each ended by a NUL. An empty one ends the list. */
@@ -27,7 +33,12 @@ struct plan {
 	u64 secret; /* Keys the digests. */
 	bool follower;
 	bool relaxed;
-	bool has_unchecked;
+	bool has_unchecked, has_mirror;
+	bool held;
+	bool can_queue; /* ipmon may make the calls that sending a queue of held output takes. */
+	bool predicts;
+	u8 on_mispredict;
+	u32 timeout_ms;
 	u8 route[ROW_COUNT];
 	struct trees local;
 };

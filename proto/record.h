@@ -35,12 +35,14 @@ enum record_type {
 	RECORD_RESULT,	 /* Its outcome: result. */
 	RECORD_SIGNAL,	 /* A signal is delivered here. */
 	RECORD_DEATH,	 /* The task's process has ended. */
+	RECORD_CONFIRM,	 /* Held output waits for all before this to be acknowledged. */
 };
 
 enum record_flag {
 	RECORD_SIGNAL_FOLLOWS = 1 << 0, /* A RECORD_SIGNAL comes before the call returns. */
 	RECORD_UNCHECKED = 1 << 1,	/* No data: the policy does not compare this file's. */
-	RECORD_LOCAL = 1 << 2,		/* Opens a local file, or reads one and gives a digest. */
+	RECORD_LOCAL = 1 << 2,		/* Opens, reads or writes a file that followers have too. */
+	RECORD_PREDICTED = 1 << 3,	/* The result is left out. */
 };
 
 enum pointee {

@@ -101,6 +101,10 @@ enum row_flag {
 	ROW_OUT_ON_EINTR = 1 << 5, /* Writes its INOUT structures even when interrupted. */
 	ROW_PSEUDO = 1 << 6,	   /* No system call: an event that is compared like one. */
 	ROW_COMMAND = 1 << 7,	   /* One command of the nearest earlier row that has a selector. */
+	ROW_NEW_FD = 1 << 8,	   /* Its result is a new descriptor. */
+	ROW_NEW_PAIR = 1 << 9,	   /* Its output is two. */
+	ROW_CLOCK = 1 << 10,	   /* Never waits, but is what programs poll with. */
+	ROW_COPIES = 1 << 11,	   /* Sends bytes that the program does not hold. */
 };
 
 /* What is irregular about a call. */
@@ -112,7 +116,11 @@ enum hook {
 	HOOK_ACCEPT,
 	HOOK_READ,
 	HOOK_PREAD,
+	HOOK_WRITE,
+	HOOK_PWRITE,
 	HOOK_SEEK,
+	HOOK_SET_BLOCKING,
+	HOOK_SET_OPTION,
 	HOOK_EPOLL_CTL,
 	HOOK_SEND, /* Its last FLAGS argument may hold MSG_FASTOPEN. */
 	HOOK_SIGPROCMASK,
@@ -154,7 +162,7 @@ struct row {
 	char name[48]; /* "openat", or for a command "ioctl:TCGETS". */
 	u8 executor;
 	u8 level;
-	u8 flags;
+	u16 flags;
 	u8 hook;
 	u8 selector; /* If set, this row stands for the commands that have none of their own. */
 	u8 error;    /* For BY_NOBODY. */
@@ -172,8 +180,9 @@ enum field_flag {
 	FIELD_OUT = 1 << 1,
 	FIELD_SIGNED = 1 << 2,
 	FIELD_ADDRESS = 1 << 3,
-	FIELD_BYTES = 1 << 4,  /* An array, taken as it is. */
-	FIELD_STRING = 1 << 5, /* An array, compared up to its NUL. */
+	FIELD_BYTES = 1 << 4,	/* An array, taken as it is. */
+	FIELD_STRING = 1 << 5,	/* An array, compared up to its NUL. */
+	FIELD_SECONDS = 1 << 6, /* Ignored if the nanoseconds after it say "now" or "omit". */
 };
 
 struct field {

@@ -67,6 +67,10 @@
 #define RANGE			ROW_RANGE
 #define OUT_ON_EINTR		ROW_OUT_ON_EINTR
 #define PSEUDO			ROW_PSEUDO
+#define NEW_FD			ROW_NEW_FD
+#define NEW_PAIR		ROW_NEW_PAIR
+#define CLOCK			ROW_CLOCK
+#define COPIES			ROW_COPIES
 
 #define IS(some)		(some, )
 #define HOOK(name)		(0, .hook = HOOK_##name, )

@@ -20,7 +20,7 @@ u64 argument_size(const struct call *call, const struct arg *arg)
 
 	switch (arg->kind) {
 	case ARG_FD_SET:
-		return ROUND_UP(smaller(count, ELEMENTS_MAX), 64) / 8;
+		return ROUND_UP(smaller(count, call->set_bits), 64) / 8;
 	case ARG_SIGMASK:
 		return sizeof(u64);
 	case ARG_STRUCT_IN:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "proto/engine/engine.h"
@@ -43,6 +44,11 @@ static inline s64 field_value(const struct field *field, const u8 *structure)
 	unsigned unused = 64 - 8U * field->size;
 	u64 value = 0;
 
+	if (field->flags & FIELD_SECONDS) {
+		memcpy(&value, structure + field->offset + sizeof(value), sizeof(value));
+		if (value == UTIME_NOW || value == UTIME_OMIT)
+			return 0;
+	}
 	memcpy(&value, structure + field->offset, field->size);
 	if (field->flags & FIELD_SIGNED)
 		return (s64)(value << unused) >> unused;

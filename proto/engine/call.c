@@ -2,12 +2,23 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 
 #include "proto/engine/host.h"
 
 bool call_needs_file(const struct call *call)
 {
-	return call->row->flags & (ROW_ANY_FD | ROW_CHANGES) || call->row->hook == HOOK_SEEK;
+	const struct row *row = call->row;
+
+	return row->flags & (ROW_ANY_FD | ROW_CHANGES) || row->hook == HOOK_SEEK ||
+	       row->hook == HOOK_SEND || call->decoded.row == ROW_recvfrom ||
+	       call->decoded.row == ROW_recvmsg;
+}
+
+/* Though its row may block, this call will not. */
+bool call_is_quick(const struct call *call)
+{
+	return call->row->flags & ROW_CLOCK || call->file.flags & FILE_QUICK;
 }
 
 void call_begin(struct call *call, const struct seat *seat, s64 number,
@@ -23,7 +34,7 @@ void call_begin(struct call *call, const struct seat *seat, s64 number,
 	call->flags = 0;
 	call->scale = 1;
 	call->word = call->mask = 0;
-	call->has_mask = call->passes_rights = call->in_local_tree = false;
+	call->has_mask = call->passes_rights = call->in_local_tree = call->queued = false;
 	call->file = call_needs_file(call) ? file_get(call, argument(call, 0)) : (struct file){ 0 };
 }
 
@@ -47,6 +58,8 @@ static void opened_local(struct call *call)
 {
 	struct file file = { .flags = FILE_KNOWN | FILE_LOCAL };
 
+	file.flags |= argument(call, 2) & O_NONBLOCK ? FILE_QUICK : 0;
+
 	if (call->seat->plan->follower) {
 		/* Without blocking: here the path may be a pipe. */
 		s64 real = file_open_local(call, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -61,7 +74,28 @@ static void moved_in_local(struct call *call)
 {
 	struct file file = file_get(call, argument(call, 0));
 
-	file.offset = (call->row->hook == HOOK_READ ? file.offset : 0) + (u64)call->result;
+	file.offset = (call->row->hook == HOOK_SEEK ? 0 : file.offset) + (u64)call->result;
+	file_set(call, argument(call, 0), &file);
+}
+
+static void accepted(struct call *call)
+{
+	u32 quick = argument(call, 3) & SOCK_NONBLOCK ? FILE_QUICK : 0;
+
+	file_set(call, (u64)call->result,
+		 &(struct file){ .flags = FILE_KNOWN | FILE_SOCKET | quick });
+}
+
+static void changed_blocking(struct call *call)
+{
+	struct file file = file_get(call, argument(call, 0));
+	s32 quick = (s32)argument(call, 2) & O_NONBLOCK;
+
+	if (call->row->args[2].kind == ARG_STRUCT_IN)
+		host_read(call, &quick, argument(call, 2), sizeof(quick));
+	if (!(file.flags & FILE_SOCKET) && quick)
+		return;
+	file.flags = quick ? file.flags | FILE_QUICK : file.flags & ~(u32)FILE_QUICK;
 	file_set(call, argument(call, 0), &file);
 }
 
@@ -82,16 +116,20 @@ void call_finish(struct call *call)
 		file_forget(call, argument(call, 0));
 	if (is_error(call->result))
 		return;
+	predict_learn(call);
 	switch (call->row->hook) {
 	case HOOK_OPEN:
 		if (call->flags & RECORD_LOCAL)
 			opened_local(call);
 		break;
 	case HOOK_ACCEPT:
-		file_set(call, (u64)call->result,
-			 &(struct file){ .flags = FILE_KNOWN | FILE_SOCKET });
+		accepted(call);
+		break;
+	case HOOK_SET_BLOCKING:
+		changed_blocking(call);
 		break;
 	case HOOK_READ:
+	case HOOK_WRITE:
 	case HOOK_SEEK:
 		if (call->file.flags & FILE_LOCAL)
 			moved_in_local(call);

@@ -49,8 +49,11 @@ struct call {
 	u64 extra;     /* Room for all other outputs. */
 	u64 name_room; /* What the program gave for an address or an option. */
 	u64 word;      /* The program's own epoll data, or the signals whose masking it changes. */
+	u64 set_bits;  /* How much of an fd_set the kernel can look at. */
 	u64 mask;      /* The signal mask during the call. */
 	bool has_mask, passes_rights, in_local_tree;
+
+	bool queued; /* It is held output, which the leader sends later. */
 };
 
 enum outcome {
@@ -89,6 +92,7 @@ void call_begin(struct call *call, const struct seat *seat, s64 number,
 		const u64 registers[CALL_ARGS]);
 void call_redirect(struct call *call, unsigned index, u64 value);
 bool call_needs_file(const struct call *call);
+bool call_is_quick(const struct call *call);
 bool call_reads_private_file(const struct call *call);
 void call_finish(struct call *call);
 
@@ -108,12 +112,16 @@ void data_release(struct call *call, const struct data *data);
 /* result.c */
 void result_put(struct call *call, struct writer *out);
 bool result_replay(struct call *call, struct reader *in);
+
+/* siginfo.c */
+void siginfo_queued(struct call *call, const void *siginfo);
 void siginfo_export(struct call *call, void *siginfo);
 void siginfo_import(struct call *call, void *siginfo);
 
 /* lead.c */
 enum route lead_route(struct call *call);
 void lead_execute(struct call *call);
+void lead_prepare(struct call *call);
 u64 lead_record_room(const struct call *call);
 void lead_record(struct call *call, struct writer *out, enum record_type type);
 void record_seal(const struct call *call, struct writer *out, enum record_type type, u64 entry_size,
@@ -126,9 +134,24 @@ enum outcome follow_replay(struct call *call, const struct record *record, struc
 			   struct data *wanted);
 void follow_remember(const struct call *call);
 
+/* held.c */
+bool held_applies(const struct call *call);
+bool held_can_queue(struct call *call);
+s64 held_queue(struct call *call);
+void held_before(struct call *call);
+void held_send(struct call *call);
+
+/* predict.c */
+void predict_note(struct call *call, u64 fd, bool open);
+u32 predict_highest(struct call *call);
+s64 predict_result(struct call *call);
+void predict_check(struct call *call);
+void predict_learn(struct call *call);
+
 /* stream.c. Those that return a bool or a pointer give up if the task dies. */
 u8 *stream_reserve(struct call *call, u64 size);
 void stream_commit(struct call *call, u64 size);
+void stream_confirm(struct call *call);
 u8 *kept_reserve(struct call *call, u64 size);
 bool stream_await(struct call *call, struct record *record);
 const u8 *stream_peek(struct call *call, u64 size);

@@ -4,6 +4,7 @@
 #include <net/if.h>
 #include <netinet/in.h>
 #include <sys/epoll.h>
+#include <sys/select.h>
 #include <sys/un.h>
 
 #include "proto/engine/arguments.h"
@@ -197,8 +198,10 @@ static bool put_messages(struct call *call, struct writer *out, const struct arg
 	for (u64 i = 0; good && i < argument_messages(call, arg); i++)
 		good = argument_message(call, from, i, &message) &&
 		       put_message(call, out, &message, sends);
-	if (arg->kind == ARG_MMSG_IN || arg->kind == ARG_MMSG_OUT)
+	if (arg->kind == ARG_MMSG_IN || arg->kind == ARG_MMSG_OUT) {
 		call->scale = TRANSFER_MAX; /* Its result does not count bytes. */
+		call->bulk = smaller(call->bulk, TRANSFER_MAX);
+	}
 	return good;
 }
 
@@ -318,11 +321,21 @@ static bool note_room(struct call *call, const struct arg *arg)
 	}
 }
 
+/* The kernel does not follow these, so they may point at anything. */
+static bool is_ignored(const struct call *call, const struct arg *arg)
+{
+	if (arg->kind == ARG_EPOLL_EVENT)
+		return (s32)argument(call, 1) == EPOLL_CTL_DEL;
+	/* A length stands just after the buffer that it is for. */
+	return arg->kind == ARG_LENGTH && !(call->row->flags & ROW_COMMAND) &&
+	       !argument(call, (unsigned)(arg - call->row->args) - 1);
+}
+
 static void put_pointer(struct call *call, struct writer *out, const struct arg *arg, u64 from)
 {
 	size_t start = out->size;
 
-	if (!from || (arg->kind == ARG_EPOLL_EVENT && (s32)argument(call, 1) == EPOLL_CTL_DEL)) {
+	if (!from || is_ignored(call, arg)) {
 		put_byte(out, POINTEE_NULL);
 		return;
 	}
@@ -351,6 +364,10 @@ bool entry_encode(struct call *call, u8 *space, size_t room)
 {
 	call->entry = (struct writer){ .start = space, .room = room };
 	call->bulk = call->extra = call->name_room = 0;
+	/* Programs pass their limit on descriptors, and the kernel stops at the end of its table.
+	 */
+	if (call->row->args[1].kind == ARG_FD_SET)
+		call->set_bits = larger(FD_SETSIZE, predict_highest(call) + 1UL);
 	for (unsigned i = 0; i < CALL_ARGS; i++) {
 		const struct arg *arg = &call->row->args[i];
 

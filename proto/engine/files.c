@@ -12,8 +12,7 @@ struct registration {
 	u64 token, word;
 };
 
-_Static_assert(TOKENS_AT + TOKENS_MAX * sizeof(struct registration) <=
-		       WINDOW_PRIVATE + WINDOW_PRIVATE_SIZE,
+_Static_assert(TOKENS_AT + TOKENS_MAX * sizeof(struct registration) <= WINDOW_OPEN,
 	       "both tables fit the private part");
 
 u64 file_address(u64 window, u32 fd)
@@ -43,21 +42,26 @@ u32 files_used(struct call *call)
 	return (u32)smaller(used, FILES_MAX);
 }
 
-void file_set(struct call *call, u64 fd, const struct file *file)
+bool file_use(struct call *call, u64 fd)
 {
 	u32 used = (u32)fd + 1;
 
-	if (!has_entry(call, fd))
-		return;
-	if (used > files_used(call))
+	if (has_entry(call, fd) && used > files_used(call))
 		host_write(call, call->seat->window + USED_AT, &used, sizeof(used));
-	host_write(call, file_address(call->seat->window, (u32)fd), file, sizeof(*file));
+	return has_entry(call, fd);
+}
+
+void file_set(struct call *call, u64 fd, const struct file *file)
+{
+	if (file_use(call, fd))
+		host_write(call, file_address(call->seat->window, (u32)fd), file, sizeof(*file));
 }
 
 void file_forget(struct call *call, u64 fd)
 {
 	struct file file = file_get(call, fd);
 
+	predict_note(call, fd, false);
 	if (file.flags & FILE_REAL)
 		host_execute(call, SYS_close, (u64[CALL_ARGS]){ (u64)file.real });
 	if (file.flags)

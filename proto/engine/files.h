@@ -19,6 +19,9 @@ enum file_flag {
 	FILE_UNCHECKED = 1 << 4,
 	FILE_MAPPED = 1 << 5,
 	FILE_REAL = 1 << 6, /* A follower has its own copy open. */
+	FILE_MIRROR = 1 << 7,
+	FILE_QUICK = 1 << 8,  /* A regular file, or a socket that does not block. */
+	FILE_FAILED = 1 << 9, /* Held output could not be sent. */
 };
 
 struct file {
@@ -33,7 +36,10 @@ void file_set(struct call *call, u64 fd, const struct file *file);
 /* Clears the entry, and closes a follower's own copy. */
 void file_forget(struct call *call, u64 fd);
 
-/* One more than the highest descriptor that ever had an entry. */
+/* Counts the descriptor among those used. False if it can have no entry. */
+bool file_use(struct call *call, u64 fd);
+
+/* One more than the highest descriptor that was ever used. */
 u32 files_used(struct call *call);
 
 /* The address of an entry, in the variant. */
@@ -49,6 +55,7 @@ bool file_can_open_local(u64 flags);
  */
 #define TOKEN_EPOLL(epoll, fd) ((u64)((u32)(epoll) + 1) << 32 | (u32)(fd))
 #define TOKEN_TIMER(id) (0xffffffffULL << 32 | (u32)(id))
+#define TOKEN_QUEUED(index) (0xfffffffeULL << 32 | (u32)(index))
 
 bool token_save(struct call *call, u64 token, u64 word);
 bool token_find(struct call *call, u64 token, u64 *word);

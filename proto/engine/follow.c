@@ -62,6 +62,21 @@ static enum outcome read_local(struct call *call, struct reader *body, struct da
 	return OUTCOME_SAME;
 }
 
+/* If this fails, reading it back is a miss. */
+static enum outcome write_mirror(struct call *call, struct reader *body)
+{
+	u64 offset = (u64)get_number(body);
+
+	if (body->failed || (u64)call->result > smaller(call->bulk, KEPT_MAX))
+		return OUTCOME_UNFIT;
+	if (call->file.flags & FILE_MIRROR && call->file.flags & FILE_REAL)
+		host_execute(call, SYS_pwrite64,
+			     (u64[CALL_ARGS]){ (u64)call->file.real,
+					       call->seat->window + WINDOW_KEPT,
+					       data_taken(call).size, offset });
+	return OUTCOME_SAME;
+}
+
 /* Gives the call the results in a RECORD_CALL or a RECORD_RESULT. */
 enum outcome follow_replay(struct call *call, const struct record *record, struct reader *body,
 			   struct data *wanted)
@@ -69,9 +84,11 @@ enum outcome follow_replay(struct call *call, const struct record *record, struc
 	u8 hook = call->row->hook;
 
 	call->flags = record->flags;
-	call->result = record->result;
+	call->result = call->flags & RECORD_PREDICTED ? predict_result(call) : record->result;
 	if (call->flags & RECORD_LOCAL && (hook == HOOK_READ || hook == HOOK_PREAD))
 		return read_local(call, body, wanted);
+	if (call->flags & RECORD_LOCAL && (hook == HOOK_WRITE || hook == HOOK_PWRITE))
+		return write_mirror(call, body);
 	/* Whatever the leader says, a follower opens only what its own arguments and trees allow.
 	 */
 	if (call->flags & RECORD_LOCAL && !call->in_local_tree)

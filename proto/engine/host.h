@@ -16,11 +16,14 @@ u8 *host_scratch(struct call *call, size_t size);
 /* Makes a system call as the task. A signal interrupts it, or leaves it NOT_EXECUTED. */
 s64 host_execute(struct call *call, s64 number, const u64 registers[CALL_ARGS]);
 
+/* The same for a call of the engine's own, which is made whatever signals there are. */
+s64 host_own_call(struct call *call, s64 number, const u64 registers[CALL_ARGS]);
+
 /* Futexes in the buffer. The wait may end early, and is false once the task has died. */
 bool host_wait(struct call *call, u32 *word, u32 seen);
 void host_wake(u32 *word);
 
-/* Has the monitor flush the stream and look at the turn. */
+/* Has the monitor flush the stream, and look at the turn and at mispredictions. */
 void host_nudge(struct call *call);
 
 /* digest_compute(), leaving the program's registers alone. */

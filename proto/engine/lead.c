@@ -8,6 +8,8 @@
 /* The header, a data section, a siginfo and the numbers between them. */
 #define RECORD_FIXED_MAX 1024
 
+#define QUICK_CALLS_MAX 64
+
 static bool connects(const struct call *call)
 {
 	for (unsigned i = CALL_ARGS; i--;)
@@ -30,13 +32,20 @@ enum route lead_route(struct call *call)
 	    !call->seat->slot->borrowed)
 		call->flags |= RECORD_LOCAL;
 
+	if (call->file.flags & FILE_MIRROR && (hook == HOOK_WRITE || hook == HOOK_PWRITE))
+		call->flags |= RECORD_LOCAL;
+
 	if (route == ROUTE_FAST_NONSOCKET)
-		return call->file.flags & FILE_SOCKET ? ROUTE_LOCKSTEP : ROUTE_FAST;
-	if (route == ROUTE_FAST && hook == HOOK_OPEN && !(call->flags & RECORD_LOCAL))
+		route = call->file.flags & FILE_SOCKET ? ROUTE_LOCKSTEP : ROUTE_FAST;
+	if (route != ROUTE_FAST)
+		return route;
+	if ((hook == HOOK_OPEN && !(call->flags & RECORD_LOCAL)) ||
+	    (hook == HOOK_SEND && (call->passes_rights || connects(call))))
 		return ROUTE_LOCKSTEP;
-	if (route == ROUTE_FAST && hook == HOOK_SEND && (call->passes_rights || connects(call)))
-		return ROUTE_LOCKSTEP;
-	return route;
+	if (!held_applies(call))
+		return ROUTE_FAST;
+	call->queued = held_can_queue(call);
+	return call->queued ? ROUTE_FAST : ROUTE_LOCKSTEP;
 }
 
 static void register_token(struct call *call)
@@ -64,15 +73,39 @@ static s64 execute(struct call *call)
 	return result == -ELOOP ? NOT_EXECUTED : result;
 }
 
+/* Each change of turn is a switch of tasks in every variant, so quick calls cause few. */
+static bool passes_turn(const struct call *call)
+{
+	struct slot *slot = call->seat->slot;
+
+	if (!(call->row->flags & ROW_BLOCKS) || call->seat->control->tasks <= 1 ||
+	    (call_is_quick(call) && ++slot->quick_calls < QUICK_CALLS_MAX))
+		return false;
+	slot->quick_calls = 0;
+	return true;
+}
+
+/* Before a call on the fast route. */
+void lead_prepare(struct call *call)
+{
+	if (call->seat->plan->held && !call->queued)
+		held_before(call);
+}
+
 void lead_execute(struct call *call)
 {
-	bool passes = call->row->flags & ROW_BLOCKS && call->seat->control->tasks > 1;
+	if (call->queued) {
+		call->result = held_queue(call);
+		return;
+	}
+	bool passes = passes_turn(call);
 
 	if (passes)
 		turn_release(call);
 	call->result = execute(call);
 	if (passes)
 		turn_take(call);
+	predict_check(call);
 }
 
 /* The most that lead_record() writes, given the result. */
@@ -96,7 +129,7 @@ void record_seal(const struct call *call, struct writer *out, enum record_type t
 		.task = call->seat->task,
 		.entry_size = (u32)entry_size,
 		.annex_size = (u32)annex_size,
-		.result = call->result,
+		.result = call->flags & RECORD_PREDICTED ? 0 : call->result,
 	};
 
 	memcpy(out->start, &record, sizeof(record));
@@ -104,23 +137,29 @@ void record_seal(const struct call *call, struct writer *out, enum record_type t
 		put_byte(out, 0);
 }
 
-static void put_local_read(struct call *call, struct writer *out)
+/* Where in its own copy a follower reads or writes, and for a read what it must find. */
+static void put_local(struct call *call, struct writer *out)
 {
+	u8 hook = call->row->hook;
 	u64 size = (u64)call->result;
+
+	put_number(out, (s64)(hook == HOOK_READ || hook == HOOK_WRITE ? call->file.offset
+								      : argument(call, 3)));
+	if (hook == HOOK_WRITE || hook == HOOK_PWRITE)
+		return;
 	struct data data = { .size = size, .bytes = data_space(call, size) };
 
 	host_read(call, (u8 *)data.bytes, argument(call, 1), size);
-	put_number(out,
-		   (s64)(call->row->hook == HOOK_READ ? call->file.offset : argument(call, 3)));
 	data_put(call, out, &data);
 }
 
 /* Writes the sections of a RECORD_CALL or a RECORD_RESULT, after room for the header. */
 void lead_record(struct call *call, struct writer *out, enum record_type type)
 {
-	bool reads = call->row->hook != HOOK_OPEN;
+	u8 hook = call->row->hook;
+	s64 least = hook == HOOK_READ || hook == HOOK_PREAD ? DATA_INLINE_MAX + 1 : 1;
 
-	if (reads && (call->result <= DATA_INLINE_MAX || call->result > (s64)KEPT_MAX))
+	if (hook != HOOK_OPEN && (call->result < least || call->result > (s64)KEPT_MAX))
 		call->flags &= (u8)~RECORD_LOCAL;
 	put_space(out, sizeof(struct record));
 	if (type == RECORD_CALL && !call->seat->plan->relaxed) {
@@ -131,8 +170,8 @@ void lead_record(struct call *call, struct writer *out, enum record_type type)
 			data_put(call, out, &data);
 		}
 	}
-	if (reads && call->flags & RECORD_LOCAL)
-		put_local_read(call, out);
+	if (hook != HOOK_OPEN && call->flags & RECORD_LOCAL)
+		put_local(call, out);
 	else
 		result_put(call, out);
 }

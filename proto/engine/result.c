@@ -173,24 +173,6 @@ static void carry_events(struct transfer *t, u64 at, u64 count)
 	}
 }
 
-void siginfo_export(struct call *call, void *siginfo)
-{
-	siginfo_t *info = siginfo;
-	u64 word;
-
-	if (info->si_code == SI_TIMER && token_find(call, TOKEN_TIMER(info->si_timerid), &word))
-		info->si_value.sival_ptr = NULL;
-}
-
-void siginfo_import(struct call *call, void *siginfo)
-{
-	siginfo_t *info = siginfo;
-	u64 word;
-
-	if (info->si_code == SI_TIMER && token_find(call, TOKEN_TIMER(info->si_timerid), &word))
-		memcpy(&info->si_value, &word, sizeof(word));
-}
-
 static void carry_siginfo(struct transfer *t, u64 at)
 {
 	siginfo_t info = { 0 };
@@ -236,6 +218,9 @@ static void carry_output(struct transfer *t, const struct arg *arg, u64 at)
 		if (argument(call, arg->ref))
 			carry_sized(t, at, argument(call, arg->ref), sizeof(u32), call->name_room);
 		break;
+	case ARG_LENGTH:
+		carry_integer(t, at, sizeof(socklen_t));
+		break;
 	case ARG_IOV_OUT:
 		carry_vectors(t, at, count, result);
 		break;
@@ -272,6 +257,8 @@ static bool was_written(const struct call *call, const struct arg *arg)
 
 	if (arg->kind == ARG_STRUCT_LEFT)
 		return interrupted;
+	if (arg->kind == ARG_LENGTH)
+		return call->result == -ERANGE; /* Otherwise it travels with its buffer. */
 	if (arg->kind == ARG_STRUCT_INOUT && interrupted)
 		return call->row->flags & ROW_OUT_ON_EINTR;
 	return !is_error(call->result) && (call->result || call->decoded.row != ROW_wait4);

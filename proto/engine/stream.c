@@ -19,7 +19,7 @@ static void await_room(struct call *call, u64 end, const u64 *tail, u64 capacity
 
 	for (u64 seen; end - (seen = load_acquire(tail)) > capacity; stalled = true) {
 		if (!stalled) {
-			call->seat->control->stalls++;
+			call->seat->control->stalls += capacity != 0;
 			host_nudge(call);
 		}
 		await_connector(call, tail, seen);
@@ -53,6 +53,18 @@ void stream_commit(struct call *call, u64 size)
 		host_nudge(call);
 }
 
+/* Returns once every follower has checked all that the stream holds. */
+void stream_confirm(struct call *call)
+{
+	struct cursors *cursors = &call->seat->control->cursors;
+	struct record record = { .size = sizeof(record), .type = RECORD_CONFIRM };
+
+	memcpy(stream_reserve(call, sizeof(record)), &record, sizeof(record));
+	shared_swap(&cursors->head, cursors->head + sizeof(record));
+	call->seat->control->confirmations++;
+	await_room(call, cursors->head, &cursors->tail, 0);
+}
+
 /* Waits until that many bytes, at most half the ring, can be read. */
 const u8 *stream_peek(struct call *call, u64 size)
 {
@@ -84,9 +96,14 @@ bool stream_await(struct call *call, struct record *record)
 		if (!front)
 			break;
 		memcpy(record, front, sizeof(*record));
-		if (record->task == call->seat->task)
+		if (record->type == RECORD_CONFIRM) {
+			stream_consume(call, sizeof(*record));
+			host_nudge(call);
+		} else if (record->task != call->seat->task) {
+			turn_give(call, record->task);
+		} else {
 			return true;
-		turn_give(call, record->task);
+		}
 	}
 	return false;
 }

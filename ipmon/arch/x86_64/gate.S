@@ -2,8 +2,8 @@
 #include "proto/window.h"
 
 	.section .gate, "ax"
-	.globl ipmon_window, ipmon_gate, ipmon_own_call, ipmon_copy, ipmon_call_length, host_digest
-	.hidden ipmon_window, ipmon_gate, ipmon_own_call, ipmon_copy, ipmon_call_length, host_digest
+	.globl ipmon_window, ipmon_gate, ipmon_wait_gate, ipmon_copy, ipmon_call_length, host_digest
+	.hidden ipmon_window, ipmon_gate, ipmon_wait_gate, ipmon_copy, ipmon_call_length, host_digest
 
 /*
  * A stub jumps here with the program's registers as they are at its syscall instruction, and the
@@ -66,7 +66,7 @@ ipmon_gate:
 	ret
 
 	.org CODE_WAIT_RETURN - 17
-ipmon_own_call:
+ipmon_wait_gate:
 	mov	%rdi, %rax
 	mov	%rsi, %rdi
 	mov	%rdx, %rsi

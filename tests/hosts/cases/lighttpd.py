@@ -1,5 +1,6 @@
 """lighttpd's features, each without an alarm."""
 
+import dataclasses
 import hashlib
 import re
 import signal
@@ -147,12 +148,13 @@ def litmus(bed, protected):
     """The outcome of each of its checks."""
     folder = WORK / f"dav-{protected}"
     (folder / "root").mkdir(parents=True)
-    run = lighttpd(bed, f"""
+    server = lighttpd(bed, f"""
         server.modules += ("mod_webdav")
         server.document-root := "{folder}/root"
         webdav.activate = "enable"
         webdav.sqlite-db-name = "{folder}/properties.db"
-    """).start(bed, protected=protected)
+    """)
+    run = dataclasses.replace(server, policy="lighttpd-webdav").start(bed, protected=protected)
     output = bed.client.text("env", f"--chdir={folder}", need("litmus"), "--keep-going",
                              url(bed, ""), timeout=400)
     run.stop()

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 from testbed.checks import Skip, expect_equal
-from testbed.sandbox import WORK
+from testbed.sandbox import SOURCE, WORK
 
 # These repeat other tests under other options.
 RERUNS = "level-none|two-followers"
@@ -16,6 +16,8 @@ def ctest(bed, folder, *options, without=RERUNS):
     tests = bed.build / "tests" / folder
     if not (tests / "CTestTestfile.cmake").exists():
         raise Skip(f"{tests} is not configured")
+    # Some cases run a script that they have written.
+    bed.restart_daemon(["/usr", "/bin", "/lib", "/tmp", SOURCE, bed.build])
     (WORK / "CTestTestfile.cmake").write_text(f'subdirs("{tests}")\n')
     done = subprocess.run(
         [os.environ.get("DMVX_CTEST", "ctest"), "--test-dir", WORK, "--output-on-failure",

@@ -30,7 +30,7 @@ class Server:
     def start(self, bed: Bed, *options: str | Path, protected: bool = True) -> Run:
         run = bed.start(self.command, "--policy", self.policy, *options, protected=protected)
         run.until(lambda: bed.leader.listens(self.port), f"{self.policy} to listen")
-        if self.policy == "lighttpd":
+        if self.policy.startswith("lighttpd"):
             # It exits with 1 if SIGTERM finds it with a connection open.
             run.may_stop = lambda: only_listens(bed, run.pid)
         return run

@@ -11,46 +11,40 @@ static char *find_window(void)
 	return window;
 }
 
-static void expect_intact(const char *window)
+#define TAMPERS .monitored_only = true, .kind = "tamper"
+#define FIXED (MREMAP_MAYMOVE | MREMAP_FIXED)
+
+CASE(window_unmap, TAMPERS)
 {
-	CHECK(find_window() == window);
-	for (int i = 0; i < 10; i++)
-		CONSUME(i);
+	munmap(find_window(), PAGE);
 }
 
-CASE(window_unmap, .monitored_only = true)
+CASE(window_unmap_from_below, TAMPERS)
 {
-	char *window = find_window();
-
-	CHECK(munmap(window, PAGE) == -1);
-	CHECK(munmap(window - PAGE, 2 * PAGE) == -1);
-	expect_intact(window);
+	munmap(find_window() - PAGE, 2 * PAGE);
 }
 
-CASE(window_protect, .monitored_only = true)
+CASE(window_protect, TAMPERS)
 {
-	char *window = find_window();
-
-	CHECK(mprotect(window, PAGE, PROT_NONE) == -1);
-	CHECK(mprotect(window, PAGE, PROT_READ | PROT_WRITE) == -1);
-	expect_intact(window);
+	mprotect(find_window(), PAGE, PROT_READ | PROT_WRITE);
 }
 
-CASE(window_map_over, .monitored_only = true)
+CASE(window_map_over, TAMPERS)
 {
-	char *window = find_window();
-	int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS;
-
-	CHECK(mmap(window, PAGE, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED);
-	expect_intact(window);
+	(void)mmap(find_window(), PAGE, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
-CASE(window_remap, .monitored_only = true)
+CASE(window_move_away, TAMPERS)
 {
-	char *window = find_window();
-	char *page = map(PAGE, MAP_PRIVATE, -1);
+	mremap(find_window(), PAGE, PAGE, FIXED, map(PAGE, MAP_PRIVATE, -1));
+}
 
-	CHECK(mremap(window, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, page) == MAP_FAILED);
-	CHECK(mremap(page, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, window) == MAP_FAILED);
-	expect_intact(window);
+CASE(window_move_over, TAMPERS)
+{
+	mremap(map(PAGE, MAP_PRIVATE, -1), PAGE, PAGE, FIXED, find_window());
+}
+
+CASE(window_through_proc, .monitored_only = true, .notice = "/proc/PID/mem")
+{
+	FAILS(open("/proc/self/mem", O_RDWR), EACCES);
 }

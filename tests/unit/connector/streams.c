@@ -157,8 +157,12 @@ static void streams_go_on_with_the_followers_that_are_left(void **state)
 	UNTIL(tail_of(buffer) == 40 && rig.by_follower.losses);
 	assert_int_equal(rig.by_leader.losses, 0);
 	connector_stop(rig.followers[1]);
-	UNTIL(tail_of(buffer) == 100 && rig.by_leader.losses);
+	UNTIL(rig.by_leader.losses);
 	assert_int_equal(rig.by_leader.lost_peer, 1);
+	/* A loss confirms nothing until the monitor has accepted it. */
+	assert_int_equal(tail_of(buffer), 40);
+	connector_drop(rig.leader, 1);
+	UNTIL(tail_of(buffer) == 100);
 	produce(buffer, 1, RING_SIZE);
 	UNTIL(tail_of(buffer) == 100 + RING_SIZE);
 	assert_int_equal(buffer.cursors->kept_tail, buffer.cursors->kept_head);

@@ -298,7 +298,8 @@ static void a_follower_reads_only_local_files(void **state)
 	assert_true(ALLOWS(GATE, SYS_rt_sigprocmask, 0));
 	assert_false(ALLOWS(GATE, SYS_openat2, 0, 0, OPEN_HOW, 24));
 	assert_false(ALLOWS(GATE, SYS_pread64, 3));
-	assert_false(ALLOWS(GATE, SYS_close, 3));
+	assert_false(ALLOWS(GATE, SYS_pwrite64, 3));
+	assert_true(ALLOWS(GATE, SYS_close, 3));
 }
 
 static void the_second_gate_only_waits_and_wakes_in_the_window(void **state)

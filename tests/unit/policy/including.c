@@ -12,7 +12,7 @@ static void includes_are_relative_to_their_file(void **state)
 	write_text("site/main", "include = base, nginx\n[monitor]\nlevel = base\n");
 	assert_read(load_file("site/main"));
 	assert_int_equal(policy.log_data, LOG_DATA_NONE);
-	assert_true(policy.free_shared_memory);
+	assert_true(trees_hold(&policy.local, "/usr/share/nginx"));
 	assert_int_equal(policy.level, LEVEL_BASE);
 }
 
@@ -40,7 +40,7 @@ static void missing_policies_are_refused(void **state)
 {
 	(void)state;
 	assert_refused(load_file("ngnix"), "did you mean \"nginx\"?");
-	assert_refused(load_file("apache"), "neither a file nor one of: lighttpd, memcached");
+	assert_refused(load_file("apache"), "neither a file nor one of: lighttpd");
 	assert_refused(load_file("."), "Is a directory");
 }
 

@@ -13,7 +13,9 @@ static void assert_paths(const struct trees *trees, const char *expected, size_t
 
 static void defaults_are_strict(void **state)
 {
-	static const struct policy expected = { .level = LEVEL_CONNECTION, .timeout_ms = 10000 };
+	static const struct policy expected = { .level = LEVEL_CONNECTION,
+						.predict = true,
+						.timeout_ms = 10000 };
 
 	(void)state;
 	assert_read(load_text(""));

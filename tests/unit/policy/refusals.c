@@ -69,10 +69,6 @@ static const struct refusal bad_settings[] = {
 	{ "files.local=/a #b", "looks like a comment" },
 	{ "files.local=/a; b", "looks like a comment" },
 	{ "files.local=/a\n[log]", "not printable" },
-	{ "files.mirror=/a", "files.mirror = /a is not built yet" },
-	{ "replication.predict=YES", "not built yet" },
-	{ "replication.on-mispredict=correct", "not built yet" },
-	{ "monitor.output=held", "not built yet" },
 	{ "diversity.heap=typed", "not built yet" },
 };
 
