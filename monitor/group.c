@@ -64,6 +64,7 @@ struct group *group_create(u32 stream, struct error *error)
 	}
 	group->control = (struct control *)(group->buffer + WINDOW_CONTROL - WINDOW_KEPT);
 	connector_open(run.connector, stream, group->buffer_fd);
+	watch_new_group(group);
 	return group;
 }
 

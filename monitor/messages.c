@@ -62,16 +62,6 @@ static void follower_lost(unsigned peer, const char *reason)
 		run_lose_peer(peer, reason);
 }
 
-static void leader_calls_attention(const Dmvx__Mark *mark)
-{
-	struct group *group = group_find(mark->stream);
-
-	if (group) {
-		group->progress.attention = mark->position;
-		watch_closely(group);
-	}
-}
-
 static void from_leader(unsigned peer, const Dmvx__Control *message)
 {
 	(void)peer;
@@ -90,7 +80,7 @@ static void from_leader(unsigned peer, const Dmvx__Control *message)
 	case DMVX__CONTROL__BODY_INQUIRY:
 		divergence_inquired(message->inquiry);
 	case DMVX__CONTROL__BODY_ATTENTION:
-		leader_calls_attention(message->attention);
+		watch_attend(message->attention->stream, message->attention->position);
 		break;
 	default:
 		run_abort(STATUS_LOST, "was sent a message that no leader sends");

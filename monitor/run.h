@@ -101,3 +101,5 @@ bool stats_write(void);
 void watch_start(void);
 void watch_closely(struct group *group);
 void watch_call_attention(const struct group *group);
+void watch_attend(u32 stream, u64 position);
+void watch_new_group(const struct group *group);

@@ -18,6 +18,12 @@
 
 static ev_timer slow_timer, close_timer;
 
+/* Each fork is agreed, so the leader is never many streams ahead. */
+static struct {
+	u32 stream;
+	u64 position;
+} early[1024];
+
 static u64 tick_ms(void)
 {
 	return larger(run.policy->timeout_ms / TICKS_PER_TIMEOUT, 1);
@@ -129,6 +135,26 @@ void watch_call_attention(const struct group *group)
 		      (Dmvx__Mark){ .stream = group->stream,
 				    .has_position = true,
 				    .position = position_of(group) });
+}
+
+/* A child can be killed before the follower has forked it, and so before its group exists. */
+void watch_attend(u32 stream, u64 position)
+{
+	struct group *group = group_find(stream);
+
+	if (group) {
+		group->progress.attention = position;
+		watch_closely(group);
+	} else {
+		early[stream % COUNT_OF(early)].stream = stream;
+		early[stream % COUNT_OF(early)].position = position;
+	}
+}
+
+void watch_new_group(const struct group *group)
+{
+	if (early[group->stream % COUNT_OF(early)].stream == group->stream)
+		watch_attend(group->stream, early[group->stream % COUNT_OF(early)].position);
 }
 
 struct spent {
