@@ -48,6 +48,7 @@ void run_prepare(const struct policy *policy, u32 variant, u64 secret)
 	policy_compile(policy, run.plan);
 	run.plan->secret = secret;
 	run.plan->follower = variant != 0;
+	run.plan->wide_vectors = cpu_has_wide_vectors();
 	fill_open_hows(run.plan);
 }
 

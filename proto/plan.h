@@ -30,7 +30,8 @@ struct plan {
 	struct {
 		u64 flags, mode, resolve, padding;
 	} open_how[OPEN_HOW_COUNT];
-	u64 secret; /* Keys the digests. */
+	bool wide_vectors; /* This processor can run the faster digest. */
+	u64 secret;	   /* Keys the digests. */
 	bool follower;
 	bool relaxed;
 	bool has_unchecked, has_mirror;
@@ -42,6 +43,8 @@ struct plan {
 	u8 route[ROW_COUNT];
 	struct trees local;
 };
+
+_Static_assert(offsetof(struct plan, wide_vectors) == PLAN_WIDE_VECTORS, "assembly reads it there");
 
 /* Whether an absolute path without ".." lies in one of the trees, by whole components. */
 bool trees_hold(const struct trees *trees, const char *path);

@@ -25,6 +25,7 @@
 /* The plan starts with the only open_how structures that the gate may pass to openat2. */
 #define OPEN_HOW_STRIDE 32
 #define OPEN_HOW_COUNT 16
+#define PLAN_WIDE_VECTORS (OPEN_HOW_COUNT * OPEN_HOW_STRIDE)
 
 /* Private to the process, so that fork copies them and exec clears them. */
 #define WINDOW_PRIVATE 0x1000000

@@ -1,3 +1,6 @@
 # rbp stays the program's, so that a task stopped inside ipmon can be unwound.
 set(IPMON_FLAGS -ffixed-rbp -fomit-frame-pointer -fcf-protection=none)
 set(IPMON_NO_VECTORS -mgeneral-regs-only)
+
+set(IPMON_ARCH_SOURCES arch/x86_64/gate.S arch/x86_64/digest_wide.c)
+set_source_files_properties(arch/x86_64/digest_wide.c PROPERTIES COMPILE_OPTIONS -mavx2)

@@ -1,6 +1,8 @@
 /* ipmon's fixed places, which the monitor and the filter know by their offsets. */
 #include "proto/window.h"
 
+#define UPPER_PARTS_IN_USE 0x44
+
 	.section .gate, "ax"
 	.globl ipmon_window, ipmon_gate, ipmon_wait_gate, ipmon_copy, ipmon_call_length, host_digest
 	.hidden ipmon_window, ipmon_gate, ipmon_wait_gate, ipmon_copy, ipmon_call_length, host_digest
@@ -114,13 +116,31 @@ ipmon_copy:
 	xor	%eax, %eax
 	ret
 
-/* The digest is the only code here that uses vector registers, and only their low 128 bits. */
+/*
+ * The digest is the only code here that uses vector registers. AVX2 is three times as fast as SSE2,
+ * but clears their upper parts, so it is used only while the processor says that those are clear.
+ */
 host_digest:
 	sub	$264, %rsp
 	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
 	movaps	%xmm\n, 16 * \n(%rsp)
 	.endr
+	cmpb	$0, .Lwindow + WINDOW_PLAN + PLAN_WIDE_VECTORS(%rip)
+	je	.Lnarrow
+	mov	%rdx, %r8
+	mov	%rcx, %r9
+	mov	$1, %ecx
+	xgetbv
+	mov	%r8, %rdx
+	mov	%r9, %rcx
+	test	$UPPER_PARTS_IN_USE, %al
+	jnz	.Lnarrow
+	call	digest_compute_wide
+	vzeroupper
+	jmp	.Lrestore
+.Lnarrow:
 	call	digest_compute
+.Lrestore:
 	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
 	movaps	16 * \n(%rsp), %xmm\n
 	.endr

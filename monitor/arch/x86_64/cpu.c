@@ -34,6 +34,15 @@ static const struct {
 	{ 0x80000008, ANY_SUBLEAF, EBX, BIT(4) /* RDPRU */ },
 };
 
+/* ipmon also needs to be able to ask whether the program is using them. */
+bool cpu_has_wide_vectors(void)
+{
+	u32 words[4] = { 0 };
+
+	__get_cpuid_count(0xd, 1, &words[EAX], &words[EBX], &words[ECX], &words[EDX]);
+	return __builtin_cpu_supports("avx2") && words[EAX] & BIT(2);
+}
+
 bool cpu_trap_clock(void)
 {
 	return !prctl(PR_SET_TSC, PR_TSC_SIGSEGV, 0, 0, 0);

@@ -1,0 +1,3 @@
+foreach(check addresses vectors)
+  add_test(NAME ipmon-${check} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${check} $<TARGET_FILE:ipmon>)
+endforeach()
