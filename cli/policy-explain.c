@@ -19,7 +19,7 @@ struct treatment {
 static bool writes_data(const struct row *row)
 {
 	for (size_t i = 0; i < CALL_ARGS; i++)
-		if (row->args[i].kind == ARG_DATA_IN || row->args[i].kind == ARG_IOV_IN)
+		if (row->args[i].kind >= ARG_DATA_IN && row->args[i].kind <= ARG_MMSG_IN)
 			return true;
 	return false;
 }
@@ -58,6 +58,14 @@ static void treat_fast(struct treatment *out, const struct policy *policy, const
 
 	if (row->hook < HOOK_FIRST_MONITOR)
 		out->carrier = "in-process";
+	if (policy->held_output && (writes_data(row) || row->flags & ROW_COPIES)) {
+		bool queues = row->hook == HOOK_WRITE || row == &rows[ROW_sendto];
+
+		out->carrier = queues ? "in-process" : "monitor";
+		SAY(out->compared, "before");
+		SAY(out->reason, "monitor.output = held%s", queues ? "; in process if queued" : "");
+		return;
+	}
 	if (opens)
 		SAY(out->compared, "%s if local, else before", when);
 	else

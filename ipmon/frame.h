@@ -4,6 +4,7 @@
 #include "proto/table.h"
 
 struct frame {
+	u64 preserved[2]; /* Only so that a task stopped in ipmon can be unwound. */
 	u64 registers[CALL_ARGS];
 	s64 number; /* And the result, on the way out. */
 	u64 resume; /* Just after the site's call instruction. */

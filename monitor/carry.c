@@ -45,7 +45,9 @@ void carry_pseudo(struct task *task, enum row_number row, u64 argument)
 	task->call = (struct call){
 		.seat = &task->seat,
 		.row = &rows[row],
-		.decoded = { .row = row, .from = { -1, -1, -1, -1, -1, -1 }, .args = { argument } },
+		.decoded = { .row = (u16)row,
+			     .from = { -1, -1, -1, -1, -1, -1 },
+			     .args = { argument } },
 	};
 	carry_recorded(task);
 }

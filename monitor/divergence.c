@@ -237,14 +237,14 @@ static void patience_ended(struct ev_loop *loop, ev_timer *timer, int events)
 	divergence_conclude();
 }
 
-static void inquire(const Dmvx__Divergence *divergence)
+static void inquire(const Dmvx__Divergence *divergence, const Dmvx__Side *leader)
 {
 	Dmvx__Control message = DMVX__CONTROL__INIT;
 	Dmvx__Inquiry question = DMVX__INQUIRY__INIT;
 
 	run_freeze();
 	inquiry.open = true;
-	inquiry.leader = *divergence->leader;
+	inquiry.leader = *leader;
 	inquiry.divergence = *divergence;
 	inquiry.divergence.leader = &inquiry.leader;
 	question.stream = divergence->stream;
@@ -297,5 +297,5 @@ void diverge_because(struct group *group, struct task *task, Dmvx__Divergence__K
 	if (run.policy->detach_on_divergence || !run_live_peers())
 		report(&divergence);
 	else
-		inquire(&divergence);
+		inquire(&divergence, &own);
 }

@@ -113,6 +113,7 @@ static void close_run(int wait_status)
 				  : json_pack("{si}", "signal", WTERMSIG(wait_status)));
 	stats_write();
 	observe_write();
+	status_stop();
 	if (run.connector)
 		connector_stop(run.connector);
 }

@@ -106,7 +106,8 @@ void executable_resolve(struct task *task, Dmvx__Annex *annex)
 
 	annex->scripts = task_keep(task, calloc(SCRIPT_DEPTH_MAX, sizeof(char *)));
 	for (; path && annex->n_scripts < SCRIPT_DEPTH_MAX; directory = AT_FDCWD) {
-		char *resolved, *line = task_keep(task, calloc(SCRIPT_LINE_MAX + 1, 1)), *rest;
+		char *resolved = NULL, *line = task_keep(task, calloc(SCRIPT_LINE_MAX + 1, 1)),
+		     *rest;
 		AUTO_CLOSE int fd = open_executable(task, directory, path, &resolved);
 
 		if (pread(fd, line, SCRIPT_LINE_MAX, 0) < 0)

@@ -14,9 +14,9 @@
 #define SEEDED_SIZE_MAX (256 * MIB)
 
 static struct mirror {
-	bool open;
 	u64 identity;
 	int fd;
+	bool open;
 } mirrors[MIRRORS_MAX];
 
 void mirror_propose(struct task *task, const char *target, Dmvx__Annex *annex)

@@ -74,6 +74,9 @@ void start_welcomed(unsigned peer, const Dmvx__Welcome *welcome);
 void start_greeted(const Dmvx__Hello *hello);
 void start_begun(const Dmvx__Begin *begin);
 
+/* parent.c: returns in the process that is to become the program. */
+void parent_stay_if_reaper(void);
+
 /* bootstrap.c: the last steps of the process that becomes a variant. */
 bool bootstrap_seize(pid_t pid, struct error *error);
 bool bootstrap_confine(void);
@@ -95,7 +98,12 @@ void task_fail(struct task *task, const char *format, ...) PRINTF_LIKE(2);
 
 /* stats.c */
 void stats_absorb(const struct group *group);
+json_t *stats_json(void);
 bool stats_write(void);
+
+/* status.c: what dmvx status and dmvx detach talk to. */
+void status_start(const struct launch *launch);
+void status_stop(void);
 
 /* watch.c */
 void watch_start(void);

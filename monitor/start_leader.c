@@ -182,6 +182,7 @@ static _Noreturn void serve(const struct launch *launch, int channel)
 	if (!bootstrap_seize(hello.pid, &error))
 		run_abort(STATUS_CANNOT_START, "%s", error.text);
 	log_start(launch);
+	status_start(launch);
 	run_launch(hello.pid, hello.pid);
 	if (write(channel, &ready, 1) != 1 || chdir("/"))
 		run_end(STATUS_CANNOT_START);
@@ -219,6 +220,7 @@ void monitor_lead(const struct launch *launch)
 	pid_t monitor;
 	char ready = 0;
 
+	parent_stay_if_reaper();
 	snprintf(run.id, sizeof(run.id), "%016lx", random_below(UINT64_MAX));
 	run_prepare(launch->policy, 0, random_below(UINT64_MAX));
 	describe_start(launch);

@@ -41,7 +41,7 @@ static json_t *commonest(u64 counts[ROW_COUNT])
 	return calls;
 }
 
-static json_t *stats_json(void)
+json_t *stats_json(void)
 {
 	struct connector_counters link = { 0 };
 	struct counters all = run.counters;

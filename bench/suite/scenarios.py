@@ -50,6 +50,7 @@ def everything() -> Iterator[Scenario]:
         for mode, settings in modes():
             yield Scenario(f"lighttpd/{group}/{mode}", partial(http, close=close), settings,
                            pinned=True)
+    yield Scenario("held", http, ("monitor.output=held",), gigabit=True)
     yield Scenario("nginx", partial(http, server=servers.nginx), gigabit=True)
     yield Scenario("redis", workloads.redis_get, gigabit=True, pinned=True)
     for call in "getcwd", "read", "sched_yield":

@@ -1,5 +1,4 @@
-# rbp stays the program's, so that a task stopped inside ipmon can be unwound.
-set(IPMON_FLAGS -ffixed-rbp -fomit-frame-pointer -fcf-protection=none)
+set(IPMON_FLAGS -fomit-frame-pointer -fcf-protection=none)
 set(IPMON_NO_VECTORS -mgeneral-regs-only)
 
 set(IPMON_ARCH_SOURCES arch/x86_64/gate.S arch/x86_64/digest_wide.c)

@@ -26,9 +26,12 @@ ipmon_window:
 	push	%rdx
 	push	%rsi
 	push	%rdi
+	push	%rbp
+	push	%rbx
 	cld
 	mov	%rsp, %rdi
 	call	ipmon_call
+	add	$16, %rsp
 	pop	%rdi
 	pop	%rsi
 	pop	%rdx

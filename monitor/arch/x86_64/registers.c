@@ -114,10 +114,11 @@ struct unwind_start registers_unwind(const struct registers *registers, const st
 {
 	const struct user_regs_struct *r = &registers->all;
 	u64 pc = frame ? frame->resume : r->rip, sp = frame ? frame->stack : r->rsp;
+	u64 rbx = frame ? frame->preserved[0] : r->rbx, rbp = frame ? frame->preserved[1] : r->rbp;
 
 	return (struct unwind_start){
-		.registers = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, sp, r->r8,
-			       r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, pc },
+		.registers = { r->rax, r->rdx, r->rcx, rbx, r->rsi, r->rdi, rbp, sp, r->r8, r->r9,
+			       r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, pc },
 		.count = 17,
 		.pc = pc,
 	};

@@ -1,0 +1,10 @@
+#include "monitor/run.h"
+
+void status_start(const struct launch *launch)
+{
+	(void)launch;
+}
+
+void status_stop(void)
+{
+}
