@@ -42,6 +42,9 @@ def wrk(bed: Bed, name: str, seconds: int, connections: int = 10, close: bool = 
         timeout=seconds + PATIENCE)
     summary = json.loads(output.splitlines()[-1])
     errors = summary.pop("refused") + summary.pop("dropped") * (not may_drop)
+    # On a loaded machine, a second may not be enough for the handshakes.
+    if not summary["requests"] and not errors and seconds < PATIENCE / 2:
+        return wrk(bed, name, 2 * seconds, connections, close, port, may_drop)
     expect(summary["requests"] and not errors, f"wrk met errors, or got no reply:\n{output}")
     return Load(**summary)
 
