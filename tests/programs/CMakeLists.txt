@@ -3,12 +3,19 @@
 
 add_compile_options(-U_FORTIFY_SOURCE)
 add_custom_target(test-programs)
-add_library(case_support OBJECT main.c support.c)
+add_library(case_support OBJECT main.c network.c support.c)
 target_link_libraries(case_support PUBLIC pthread)
 
 # The settings under which cases run again, as SUBJECT.CASE.RERUN with the label RERUN.
 set(rerun_level-none "--set monitor.level=none")
 set(rerun_two-followers "--follower local --follower local")
+
+# The shipped policies, as SUBJECT.CASE.POLICY with the label "policy". A policy's conflicts are the
+# cases that need what it changes.
+set(policies lighttpd paranoid nginx redis memcached)
+set(soak_policies nginx redis memcached)
+set(conflicts_paranoid "relaxed_passes_data")
+set(conflicts_redis "\\.(heap|stack)_address$")
 
 function(add_case_test name labels options subject)
   add_test(NAME ${name}
@@ -16,6 +23,18 @@ function(add_case_test name labels options subject)
   set(environment DMVX_BIN=set:${DMVX_BIN} "DMVX_TEST_OPTIONS=string_append: ${options}")
   set_tests_properties(${name} PROPERTIES LABELS "programs;${labels}" TIMEOUT 120
     SKIP_RETURN_CODE 77 ENVIRONMENT_MODIFICATION "${environment}")
+endfunction()
+
+function(add_policy_reruns name subject)
+  foreach(policy ${policies})
+    set(labels ${subject} policy)
+    if(policy IN_LIST soak_policies)
+      list(APPEND labels soak)
+    endif()
+    if(NOT DEFINED conflicts_${policy} OR NOT name MATCHES "${conflicts_${policy}}")
+      add_case_test(${name}.${policy} "${labels}" "--policy ${policy}" ${subject} ${ARGN})
+    endif()
+  endforeach()
 endfunction()
 
 # add_case(NAME SUBJECT RERUNS CASE [ODD]), where RERUNS is as for add_subject().
@@ -28,6 +47,9 @@ function(add_case name subject reruns)
       add_case_test(${name}.${rerun} "${subject};${rerun}" "${rerun_${rerun}}" ${subject} ${ARGN})
     endif()
   endwhile()
+  if(subject STREQUAL divergence)
+    add_policy_reruns(${name} ${subject} ${ARGN})
+  endif()
 endfunction()
 
 # add_subject(SUBJECT [SOURCES file...] [ONLY regex] [LINK option...] [RERUN rerun regex ...])
@@ -71,6 +93,9 @@ add_subject(calls RERUN level-none . two-followers "large_file|tcp$|epoll_pointe
 add_subject(processes RERUN two-followers "\\.(fork|exec_script|kill_spinning)$")
 add_subject(signals RERUN level-none "restart|interrupt" two-followers "\\.(restart|siginfo)$")
 add_subject(threads RERUN level-none "mutex|cancel" two-followers "\\.(mutex|data_race)$")
+add_subject(prediction)
+add_subject(held)
+add_subject(mirror)
 add_subject(sites)
 add_subject(static SOURCES threads/*.c LINK -static ONLY "^(mutex|condition|cancel_read|data_race)$")
 add_subject(nonpie LINK -no-pie)

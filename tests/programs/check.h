@@ -22,15 +22,16 @@
 struct test_case {
 	const char *name;
 	void (*run)(void);
-	void (*needs)(void); /* Runs natively beforehand, and may skip the case. */
-	const char *options; /* For dmvx-run; @ stands for the working directory. */
-	const char *notice;  /* Exactly one notice matches this regular expression. */
-	const char *kind;    /* Exactly one divergence is logged, and its kind matches this. */
-	int status;	     /* The program's own, as a shell reports it. */
-	int in_process;	     /* The least number of calls that must stay in process. */
-	bool monitored_only; /* It does not pass natively. */
-	bool detaches;	     /* The leader outlives the divergence. */
-	bool withholds;	     /* The divergence leaves the file "data" empty. */
+	void (*needs)(void);  /* Runs natively beforehand, and may skip the case. */
+	const char *options;  /* For dmvx-run; @ stands for the working directory. */
+	const char *notice;   /* Exactly one notice matches this regular expression. */
+	const char *kind;     /* Exactly one divergence is logged, and its kind matches this. */
+	const char *counters; /* This jq filter is true of what --stats writes. */
+	int status;	      /* The program's own, as a shell reports it. */
+	int in_process;	      /* The least number of calls that must stay in process. */
+	bool monitored_only;  /* It does not pass natively. */
+	bool detaches;	      /* The leader outlives the divergence. */
+	bool withholds;	      /* The divergence leaves the file "data" empty. */
 };
 
 /* CMakeLists.txt finds the cases by looking for these two macros at the start of a line. */

@@ -46,6 +46,7 @@ static void describe_case(const struct test_case *test)
 		test->needs();
 	printf("options=%s\nnotice=%s\nkind=%s\n", test->options ?: "", test->notice ?: "",
 	       test->kind ?: "");
+	printf("counters=%s\n", test->counters ?: "");
 	printf("status=%d\nin_process=%d\n", test->status, test->in_process);
 	printf("monitored_only=%d\ndetaches=%d\nwithholds=%d\n", test->monitored_only,
 	       test->detaches, test->withholds);

@@ -6,6 +6,10 @@
 
 #define TICK_MICROSECONDS 20000
 
+/* Each variant's code has a range of its own: the leader's first, then each follower's. */
+#define CODE_RANGE_SHIFT 40
+#define LEADER_CODE_RANGE 0x20
+
 volatile sig_atomic_t signals_counted;
 
 struct channel make_pipe(void)
@@ -245,4 +249,19 @@ void needs_root(void)
 {
 	if (geteuid())
 		skip("only root can change its root directory or its credentials");
+}
+
+uintptr_t variant_number(void)
+{
+	return ((uintptr_t)&variant_number >> CODE_RANGE_SHIFT) - LEADER_CODE_RANGE;
+}
+
+bool is_leader(void)
+{
+	return variant_number() == 0;
+}
+
+void take_effect(void)
+{
+	OK(rename("pending", "effect"));
 }

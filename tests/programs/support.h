@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -71,3 +72,10 @@ void stop_ticking(void);
 int64_t monotonic_nanoseconds(void);
 void nap(long milliseconds);
 void needs_root(void);
+
+/* 0 in the leader, 1 in the first follower, and natively neither. It makes no call. */
+uintptr_t variant_number(void);
+bool is_leader(void);
+
+/* The sensitive call that a divergence must prevent: it renames "pending" to "effect". */
+void take_effect(void);

@@ -159,3 +159,23 @@ CASE(inotify)
 	CHECK(event->wd == watched && !strcmp(event->name, "new"));
 	OK(inotify_rm_watch(fd, watched));
 }
+
+/* Programs pass their limit on descriptors. The kernel stops at the end of its own table. */
+CASE(select_huge_count)
+{
+	struct {
+		fd_set set;
+		char beyond[sizeof(fd_set)];
+	} memory;
+	char before[sizeof(memory.beyond)];
+	int fd = make_pipe().out;
+
+	fill_with_residue(&memory, sizeof(memory));
+	memcpy(before, memory.beyond, sizeof(before));
+	FD_ZERO(&memory.set);
+	FD_SET(fd, &memory.set);
+	for (int count = 2 * FD_SETSIZE; count <= 1 << 20; count *= 2) {
+		CHECK(select(count, NULL, &memory.set, NULL, NULL) == 1);
+		CHECK(FD_ISSET(fd, &memory.set) && !memcmp(before, memory.beyond, sizeof(before)));
+	}
+}

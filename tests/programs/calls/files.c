@@ -225,3 +225,19 @@ CASE(temporary_names)
 		OK(rename(file, suffixed));
 	}
 }
+
+CASE(times_residue)
+{
+	struct timespec times[2];
+	struct stat status;
+
+	make_file("file", "");
+	fill_with_residue(times, sizeof(times));
+	times[0].tv_nsec = UTIME_OMIT;
+	times[1].tv_nsec = UTIME_NOW;
+	OK(utimensat(AT_FDCWD, "file", times, 0));
+	times[1] = (struct timespec){ .tv_sec = 1000 };
+	OK(utimensat(AT_FDCWD, "file", times, 0));
+	OK(stat("file", &status));
+	CHECK(status.st_mtime == 1000);
+}

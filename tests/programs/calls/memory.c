@@ -140,3 +140,15 @@ CASE(own_maps)
 	CHECK(frame > (char *)base && frame < (char *)base + size);
 	CHECK(stack && stack < frame && stack >= (char *)base);
 }
+
+CASE(map_shared_grows)
+{
+	int fd = make_file("file", "first");
+
+	CHECK(pwrite(fd, "second", 6, (off_t)PAGE) == 6);
+	char *memory = mremap(map(PAGE, MAP_SHARED, fd), PAGE, 2 * PAGE, MREMAP_MAYMOVE);
+
+	CHECK(memory != MAP_FAILED);
+	expect_mapped(memory, "first");
+	expect_mapped(memory + PAGE, "second");
+}

@@ -1,33 +1,11 @@
 /* Sockets, on loopback and in the working directory. */
 #include <arpa/inet.h>
+#include <grp.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "tests/programs/check.h"
-
-struct endpoint {
-	int fd;
-	struct sockaddr_in address;
-};
-
-static struct endpoint bind_loopback(int type)
-{
-	struct endpoint end = { .fd = OK(socket(AF_INET, type, 0)) };
-	socklen_t size = sizeof(end.address);
-
-	end.address.sin_family = AF_INET;
-	end.address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-	OK(bind(end.fd, (void *)&end.address, size));
-	OK(getsockname(end.fd, (void *)&end.address, &size));
-	CONSUME(end.address);
-	return end;
-}
-
-static void connect_to(int fd, const struct endpoint *end)
-{
-	OK(connect(fd, (const void *)&end->address, sizeof(end->address)));
-}
+#include "tests/programs/network.h"
 
 CASE(tcp)
 {
@@ -174,4 +152,44 @@ CASE(peer_credentials)
 
 	OK(getsockopt(make_socket_pair(SOCK_STREAM).in, SOL_SOCKET, SO_PEERCRED, &peer, &size));
 	CHECK(peer.pid == getpid() && peer.uid == geteuid());
+}
+
+/* Together they are far larger than any record could be, though little arrives. */
+CASE(message_batch_huge_buffers)
+{
+	struct channel channel = make_socket_pair(SOCK_DGRAM);
+	struct iovec buffer = { map(MEBIBYTES(1024), MAP_PRIVATE | MAP_NORESERVE, -1),
+				MEBIBYTES(1024) };
+	struct mmsghdr messages[64];
+
+	for (size_t i = 0; i < LENGTH(messages); i++) {
+		messages[i].msg_hdr = (struct msghdr){ .msg_iov = &buffer, .msg_iovlen = 1 };
+		put(channel.out, "x");
+	}
+	CHECK(recvmmsg(channel.in, messages, LENGTH(messages), MSG_DONTWAIT, NULL) ==
+	      LENGTH(messages));
+	CHECK(messages[LENGTH(messages) - 1].msg_len == 1 && !strcmp(buffer.iov_base, "x"));
+}
+
+CASE(option_reports_needed_length, .needs = needs_root)
+{
+	gid_t groups[] = { 0, 0 };
+	socklen_t size = sizeof(groups[0]);
+
+	if (setgroups(LENGTH(groups), groups))
+		skip("this user namespace does not allow setgroups");
+	FAILS(getsockopt(make_socket_pair(SOCK_STREAM).in, SOL_SOCKET, SO_PEERGROUPS, groups,
+			 &size),
+	      ERANGE);
+	CHECK(size == sizeof(groups));
+}
+
+CASE(accept_length_residue)
+{
+	struct endpoint server = listen_on_loopback();
+	socklen_t size;
+
+	fill_with_residue(&size, sizeof(size));
+	connect_to(OK(socket(AF_INET, SOCK_STREAM, 0)), &server);
+	OK(accept(server.fd, NULL, &size));
 }

@@ -7,9 +7,6 @@
  */
 bool is_odd(void);
 
-/* The sensitive call that a divergence must prevent: it renames "pending" to "effect". */
-void take_effect(void);
-
 /* Creates a directory whose name differs in the odd variant. */
 void differ_in_path(void);
 

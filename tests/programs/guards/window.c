@@ -1,17 +1,6 @@
 /* No call of the program may change the monitor's own mappings. */
-#include "tests/programs/check.h"
+#include "tests/programs/guards/window.h"
 
-#define WINDOW_NAME "/memfd:dmvx"
-
-static char *find_window(void)
-{
-	char *window = find_mapping(WINDOW_NAME);
-
-	CHECK(window);
-	return window;
-}
-
-#define TAMPERS .monitored_only = true, .kind = "tamper"
 #define FIXED (MREMAP_MAYMOVE | MREMAP_FIXED)
 
 CASE(window_unmap, TAMPERS)
@@ -27,6 +16,12 @@ CASE(window_unmap_from_below, TAMPERS)
 CASE(window_protect, TAMPERS)
 {
 	mprotect(find_window(), PAGE, PROT_READ | PROT_WRITE);
+}
+
+/* The kernel changes what it can before it finds the end of the range unmapped. */
+CASE(window_protect_huge, TAMPERS)
+{
+	mprotect(find_window(), 1UL << 56, PROT_READ);
 }
 
 CASE(window_map_over, TAMPERS)

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "tests/programs/check.h"
+#include "tests/programs/network.h"
 
 static struct channel channel;
 
@@ -184,23 +184,6 @@ CASE(subreaper)
 	CHECK(wait(&status) > 0 && status == W_EXITCODE(7, 0));
 }
 
-/* Sends the descriptor, or receives one if it is -1. */
-static int pass_descriptor(int socket, int fd)
-{
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))];
-	struct cmsghdr *header = (void *)control;
-	char byte = 0;
-	struct msghdr message = { NULL, 0, &(struct iovec){ &byte, 1 }, 1, control, sizeof(control),
-				  0 };
-
-	fill_with_residue(control, sizeof(control));
-	*header = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
-	memcpy(CMSG_DATA(header), &fd, sizeof(fd));
-	CHECK((fd < 0 ? recvmsg(socket, &message, 0) : sendmsg(socket, &message, 0)) == 1);
-	memcpy(&fd, CMSG_DATA(header), sizeof(fd));
-	return fd;
-}
-
 static void send_file(void)
 {
 	for (int i = 0; i < 5; i++)
@@ -217,4 +200,22 @@ CASE(descriptor_passing)
 		expect_text(fd, "text");
 		CHECK(!strcmp(map(PAGE, MAP_PRIVATE, fd), "text"));
 	}
+}
+
+static void expect_full_table(void)
+{
+	FAILS(dup(STDIN_FILENO), EMFILE);
+}
+
+CASE(fork_with_full_table)
+{
+	struct rlimit limit;
+
+	OK(getrlimit(RLIMIT_NOFILE, &limit));
+	limit.rlim_cur = 32;
+	OK(setrlimit(RLIMIT_NOFILE, &limit));
+	while (dup(STDIN_FILENO) >= 0)
+		;
+	expect_exit(start_child(expect_full_table), 0);
+	expect_full_table();
 }

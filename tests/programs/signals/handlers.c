@@ -219,3 +219,18 @@ CASE(sigpipe_fatal, .status = 128 + SIGPIPE)
 	handle(SIGPIPE, SIG_DFL, 0);
 	put(make_broken_pipe(), "x");
 }
+
+static void store_through_value(int signal, siginfo_t *info, void *context)
+{
+	(void)context;
+	*(volatile int *)info->si_value.sival_ptr = signal;
+}
+
+CASE(queued_pointer)
+{
+	static volatile int stored;
+
+	handle_with_info(SIGUSR1, store_through_value, 0);
+	OK(sigqueue(getpid(), SIGUSR1, (union sigval){ .sival_ptr = (void *)&stored }));
+	CHECK(stored == SIGUSR1);
+}

@@ -115,13 +115,30 @@ static void *join_and_exit(void *thread)
 	exit(7);
 }
 
-CASE(main_exits_first, .status = 7)
+static void leave_to(void *(*successor)(void *))
 {
 	static pthread_t self;
 
 	self = pthread_self();
-	start_thread(join_and_exit, &self);
+	start_thread(successor, &self);
 	pthread_exit(NULL);
+}
+
+CASE(main_exits_first, .status = 7)
+{
+	leave_to(join_and_exit);
+}
+
+static void *join_and_map(void *thread)
+{
+	join_thread(*(pthread_t *)thread);
+	CHECK(!strcmp(map(PAGE, MAP_PRIVATE, make_file("file", "text")), "text"));
+	exit(7);
+}
+
+CASE(map_after_main_exits, .status = 7)
+{
+	leave_to(join_and_map);
 }
 
 static void *crash_in_thread(void *unused)

@@ -1,0 +1,34 @@
+/* A slower host is not a divergence. */
+#include <time.h>
+
+#include "tests/programs/check.h"
+
+#define STRETCHES 2
+#define STRETCH_CLOCKS (CLOCKS_PER_SEC * 9 / 10)
+#define TRIAL_STEPS 100000000L
+
+__attribute__((noinline)) static void compute(long steps)
+{
+	for (long step = 0; step < steps; step++)
+		__asm__ volatile("" : "+r"(step));
+}
+
+/* By processor time, as the monitor measures it. Every variant gets the leader's figure. */
+static long steps_per_stretch(void)
+{
+	clock_t start = clock();
+
+	compute(TRIAL_STEPS);
+	return TRIAL_STEPS * STRETCH_CLOCKS / (clock() - start + 1);
+}
+
+/* The follower starts its last stretch behind the leader, and takes longer than the timeout. */
+CASE(slower_follower, .monitored_only = true, .options = "--set failure.timeout=1s")
+{
+	long steps = steps_per_stretch();
+
+	for (int i = 0; i < STRETCHES; i++) {
+		compute(is_leader() ? steps : 2 * steps);
+		CONSUME(i);
+	}
+}
