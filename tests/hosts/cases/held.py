@@ -1,0 +1,120 @@
+"""Held output, as seen from outside: nothing leaves before a remote follower has produced it."""
+
+import contextlib
+import fcntl
+import os
+import signal
+import socket
+import termios
+
+from testbed.checks import PATIENCE, expect, expect_equal
+from testbed.clients import expect_page, wrk
+from testbed.processes import kill
+from testbed.run import DIVERGED, FOLLOWER_LOST
+from testbed.sandbox import WORK
+from testbed.servers import lighttpd, publish
+
+from .common import LARGE, SMALL
+
+HELD = "--policy", "paranoid"
+DATA = WORK / "data"
+WRITES = {"write_small": 16, "write_100k": 100 << 10, "writev": 1001}
+
+
+def start_writer(bed, case, odd):
+    """It writes to DATA, with another last byte in the odd variant."""
+    (WORK / "pending").touch()
+    return bed.start([bed.build / "tests/programs/divergence", case], *HELD,
+                     prefix=["env", f"ODD_VARIANT={odd}"])
+
+
+def expect_withheld(bed, written):
+    for case, size in WRITES.items():
+        start_writer(bed, case, "twin").finish()
+        expect_equal(len(written()), size, f"bytes from {case} when the variants agree")
+        for odd in "leader", "follower":
+            start_writer(bed, case, odd).finish(DIVERGED, ["divergence"])
+            expect_equal(written(), b"", f"bytes from {case} when the {odd} differs")
+
+
+def test_file(bed):
+    expect_withheld(bed, DATA.read_bytes)
+
+
+def test_pipe(bed):
+    os.mkfifo(DATA)
+    with open(os.open(DATA, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as pipe:
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, max(WRITES.values()))
+        expect_withheld(bed, pipe.readall)
+
+
+@contextlib.contextmanager
+def relay_without_follower(bed, *options):
+    """A cat that writes to a socket. It has read "second" after its follower's host froze."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(PATIENCE)
+        redirection = f'exec "$@" >/dev/tcp/127.0.0.1/{listener.getsockname()[1]}'
+        run = bed.start(["cat"], *options, prefix=["bash", "-c", redirection, "bash"])
+        client, _ = listener.accept()
+    with client:
+        client.settimeout(PATIENCE)
+        run.tell("first")
+        expect_equal(client.recv(100), b"first", "the first output")
+        signal_follower(bed, signal.SIGSTOP)
+        run.tell("second")
+        run.until(lambda: not any(fcntl.ioctl(run.process.stdin, termios.FIONREAD, bytes(4))),
+                  "cat to read its input")
+        yield run, client
+
+
+def signal_follower(bed, number):
+    """All of dmvx's processes there, which the variant cannot confirm anything without."""
+    for process in bed.follower.processes():
+        if not process.tracer:
+            with contextlib.suppress(ProcessLookupError):
+                kill(process.pid, number)
+
+
+def test_killed_follower(bed):
+    with relay_without_follower(bed, *HELD) as (run, client):
+        signal_follower(bed, signal.SIGKILL)
+        run.finish(FOLLOWER_LOST, ["follower-lost"])
+        expect_equal(client.recv(100), b"", "output after the follower's death")
+
+
+def test_killed_follower_and_continue(bed):
+    options = *HELD, "--set", "failure.on-follower-loss=continue"
+    with relay_without_follower(bed, *options) as (run, client):
+        signal_follower(bed, signal.SIGKILL)
+        expect_equal(client.recv(100), b"second", "output once unprotected")
+        run.end_input()
+        run.finish(0, ["follower-lost"])
+
+
+def test_resumed_follower(bed):
+    with relay_without_follower(bed, *HELD) as (run, client):
+        signal_follower(bed, signal.SIGCONT)
+        expect_equal(client.recv(100), b"second", "output once confirmed")
+        run.end_input()
+        run.finish()
+
+
+def test_lighttpd(bed):
+    pages = {name: publish(bed, name, size) for name, size in (("small", SMALL), ("large", LARGE))}
+    run = lighttpd(bed).start(bed, "--set", "monitor.output=held")
+    for name, data in pages.items():
+        expect_page(bed, name, data)
+    wrk(bed, "small", 1, close=True)
+    run.stop()
+
+
+def test_lighttpd_round_trips(bed):
+    publish(bed, "small", SMALL)
+    run = lighttpd(bed).start(bed, "--set", "monitor.output=held")
+    requests = 0
+    # Enough that those of the start count for little, however slow the machine.
+    while requests < 5000:
+        requests += wrk(bed, "small", 1, connections=50).requests
+    run.stop()
+    trips = run.counter("link.round_trips")
+    expect(trips < requests, f"{trips} round trips for {requests} requests")
