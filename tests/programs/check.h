@@ -31,6 +31,7 @@ struct test_case {
 	int in_process;	      /* The least number of calls that must stay in process. */
 	bool monitored_only;  /* It does not pass natively. */
 	bool detaches;	      /* The leader outlives the divergence. */
+	bool ends;	      /* The monitors end too, though perhaps after the program. */
 	bool withholds;	      /* The divergence leaves the file "data" empty. */
 };
 

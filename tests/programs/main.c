@@ -48,6 +48,7 @@ static void describe_case(const struct test_case *test)
 	       test->kind ?: "");
 	printf("counters=%s\n", test->counters ?: "");
 	printf("status=%d\nin_process=%d\n", test->status, test->in_process);
+	printf("ends=%d\n", test->ends);
 	printf("monitored_only=%d\ndetaches=%d\nwithholds=%d\n", test->monitored_only,
 	       test->detaches, test->withholds);
 }

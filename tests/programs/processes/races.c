@@ -31,7 +31,7 @@ static void fork_forever(void)
 		;
 }
 
-CASE(kill_during_fork)
+CASE(kill_during_fork, .ends = true)
 {
 	kill_at_each_moment(fork_forever);
 }
@@ -49,7 +49,7 @@ static void exec_in_thread(void)
 	sleep_forever();
 }
 
-CASE(kill_during_exec_from_thread)
+CASE(kill_during_exec_from_thread, .ends = true)
 {
 	kill_at_each_moment(exec_in_thread);
 }
