@@ -1,0 +1,114 @@
+#!/usr/bin/python3
+"""check.py BUILD ATTACK native|COLUMN: one cell of the table in docs/attacks.md is true."""
+
+import contextlib
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from attacks import ATTACKS, GREETING, SECRET, Leader
+from testbed.checks import PATIENCE, Skip, expect, expect_equal, need
+from testbed.run import DIVERGED, Run
+from testbed.sandbox import SOURCE
+
+OPTIONS = {
+    "native": None,
+    "default": [],
+    "paranoid": ["--policy", "paranoid"],
+    "relaxed": ["--set", "monitor.checking=relaxed"],
+    "same-data": ["--set", "diversity.layout=same-data"],
+}
+
+
+def documented(name, column):
+    lines = (SOURCE / "docs/attacks.md").read_text().splitlines()
+    rows = [[cell.strip(" `*") for cell in line.strip("|").split("|")]
+            for line in lines if line.startswith(("| Attack |", "| `"))]
+    table = {row[0]: dict(zip(rows[0], row, strict=True)) for row in rows[1:]}
+    expect_equal(sorted(table), sorted(ATTACKS), "the attacks in the table")
+    return "missed" if column == "native" else table[name][column]
+
+
+def need_layout(column):
+    if column == "same-data":
+        if subprocess.run([need("setarch"), "-R", "true"], timeout=PATIENCE).returncode:
+            raise Skip("address randomisation cannot be switched off here")
+    elif column != "native" and Path("/proc/sys/kernel/randomize_va_space").read_text() == "0\n":
+        raise Skip("the kernel does not randomise addresses")
+
+
+class Server:
+    """It serves one request, and its exit is in lockstep, so every alarm is in by then."""
+
+    def __init__(self, run, program, marker):
+        self.run, self.marker = run, marker
+        run.until(lambda: run.stdout().endswith("\n"), "the server's port")
+        self.leader = Leader(program, run.pid)
+
+    def ask(self, request):
+        reply = b""
+        with socket.create_connection(("127.0.0.1", int(self.run.stdout())), PATIENCE) as client:
+            client.sendall(request)
+            client.shutdown(socket.SHUT_WR)
+            with contextlib.suppress(ConnectionResetError):
+                while part := client.recv(4096):
+                    reply += part
+        self.run.wait()
+        return reply
+
+
+@contextlib.contextmanager
+def serving(build, bug, column):
+    program = build / "tests/bugs/planted-server"
+    with tempfile.TemporaryDirectory() as folder:
+        marker = Path(folder, "marker")
+        run = Run(build, Path(folder), [program, bug, marker, SECRET.decode()], OPTIONS[column])
+        try:
+            yield Server(run, program, marker)
+        except Exception:
+            print(run.report())
+            raise
+        finally:
+            run.process.kill()
+
+
+def check_plain(server, attack):
+    expect_equal(server.ask(attack.plain), GREETING, "the plain reply")
+    server.run.finish()
+    expect(not server.marker.exists(), "the plain request made the marker")
+
+
+def check_trigger(server, attack, outcome):
+    loot = attack.loot and attack.loot(server.leader)
+    reply = server.ask(attack.trigger(server.leader))
+    worked = loot in reply if loot else server.marker.exists()
+    print(f"status {server.run.wait()}; the attack {'worked' if worked else 'had no effect'}")
+    if outcome == "missed":
+        server.run.finish()
+        expect(worked, f"the attack had no effect; the reply is {reply!r}")
+        return
+    server.run.finish(DIVERGED, ["divergence"])
+    # If it is only detected, the leader may or may not have got there before it was stopped.
+    if outcome != "detected":
+        expect_equal(outcome, "prevented", "the table's word")
+        expect(not worked, "the attack worked")
+        expect_equal(reply, b"", "what reached the client")
+
+
+def main(build, name, column):
+    attack, outcome = ATTACKS[name], documented(name, column)
+    need_layout(column)
+    with serving(build, attack.bug, column) as server:
+        check_plain(server, attack)
+    with serving(build, attack.bug, column) as server:
+        check_trigger(server, attack, outcome)
+
+
+if __name__ == "__main__":
+    try:
+        main(Path(sys.argv[1]).resolve(), *sys.argv[2:])
+    except Skip as reason:
+        print(f"skipped: {reason}")
+        sys.exit(77)
