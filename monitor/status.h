@@ -1,0 +1,36 @@
+/*
+ * How dmvx status and dmvx detach reach a leader's monitor. For monitor/status.c and cli/status*.c.
+ *
+ * Each run listens on an abstract packet socket, which needs no directory and vanishes with the
+ * monitor. A client sends one request. It gets one JSON object: the run's state, or an "error".
+ */
+#pragma once
+
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/types.h"
+
+/* The owner's uid, a slash and the run's id follow. */
+#define STATUS_PREFIX "dmvx-run/"
+
+#define STATUS_VERSION 1
+#define STATUS_REQUEST_SHOW "show"
+#define STATUS_REQUEST_DETACH "detach"
+#define STATUS_REPLY_MAX (64 * KIB)
+
+/* Returns the address's size. */
+static inline socklen_t status_address(struct sockaddr_un *address, uid_t owner, const char *id)
+{
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	int length = snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
+			      STATUS_PREFIX "%u/%.16s", owner, id);
+
+	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+}
+
+static inline bool status_peer(int fd, struct ucred *peer)
+{
+	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &(socklen_t){ sizeof(*peer) });
+}
