@@ -7,6 +7,9 @@
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. */
 #define EXIT_USAGE 2
 
+int command_detach(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_keygen(int argc, char **argv);
 int command_log(int argc, char **argv);
 int command_policy(int argc, char **argv);
+int command_status(int argc, char **argv);

@@ -13,6 +13,9 @@ static const struct command {
 	{ "keygen", "make a key for the link to a remote follower", command_keygen },
 	{ "log", "list events, or show a divergence in full", command_log },
 	{ "policy", "list, check, explain or learn policies", command_policy },
+	{ "status", "list the runs, and whether each is protected", command_status },
+	{ "detach", "let a run go on unprotected", command_detach },
+	{ "doctor", "check this host, a follower and a program", command_doctor },
 };
 
 static int show_help(void)
