@@ -41,7 +41,7 @@ function(dmvx_part name)
   target_link_libraries(dmvx_${name} PRIVATE hardened PUBLIC ${ARGN})
 endfunction()
 
-foreach(part base proto policy report connector ipmon shims monitor cli tests bench)
+foreach(part base proto policy report connector ipmon shims monitor cli packaging tests bench)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

@@ -1,0 +1,67 @@
+dmvx-run(1)
+
+# NAME
+
+dmvx-run - run a program as several variants, and stop it if they diverge
+
+# SYNOPSIS
+
+*dmvx-run* [_OPTION_]... [--] _PROGRAM_ [_ARG_]...
+
+# DESCRIPTION
+
+The leader does the program's I/O. Followers, here or on other hosts, have other memory layouts,
+are fed the leader's results, and have their system calls compared with the leader's. *dmvx-run*
+becomes the program, and prints nothing while all is well.
+
+# OPTIONS
+
+*--follower* _HOST_[:_PORT_]|*local*
+	Once for each follower. The default is one local follower.
+
+*--key* _FILE_
+	The link's shared key, for remote followers.
+
+*--wait-follower* _DURATION_
+	Keep trying this long at the start.
+
+*--follower-exec* _PATH_
+	Followers run this build in place of _PROGRAM_.
+
+*--policy* _FILE_|_NAME_, *--set* _SECTION_._KEY_=_VALUE_
+	The policy, and overrides of its settings: see *dmvx-policy*(5).
+
+*--name* _NAME_
+	The name in the log and in *dmvx status*. The default is the program's.
+
+*--log* _FILE_
+	Append events here. The default is in $LOGS_DIRECTORY, else in the user's state directory.
+
+*--on-event* _COMMAND_
+	Run for a divergence or a lost follower, with the event on standard input.
+
+*--stats* _FILE_
+	Write counters as JSON at exit.
+
+*--help*
+	List every option.
+
+# EXIT STATUS
+
+The program's own, or:
+
+*86*
+	The variants diverged. *dmvx log show* says how.
+
+*87*
+	A follower or the link was lost.
+
+*125*
+	dmvx could not start. *dmvx doctor* helps to find out why.
+
+*126*, *127*
+	_PROGRAM_ cannot be run, or was not found.
+
+# SEE ALSO
+
+*dmvx*(1), *dmvx-policy*(5), *dmvxd*(8), and the manual in _share/doc/dmvx_ under the prefix.

@@ -1,0 +1,46 @@
+dmvx(1)
+
+# NAME
+
+dmvx - tools for programs that run under dmvx-run
+
+# SYNOPSIS
+
+*dmvx* _COMMAND_ [_ARG_]...
+
+# COMMANDS
+
+Each has *--help* and *--version*.
+
+*keygen* _FILE_
+	Make a key for the link to a remote follower. It never overwrites a file.
+
+*log* [--json] [_FILE_]
+	List events.
+
+*log show* [_ID_] [_FILE_]
+	Show one divergence in full, by default the latest.
+
+*log export --redact* [_FILE_]
+	Print a copy without program data, for a bug report.
+
+*policy* list|check|explain|learn ...
+	Work with policies: see *dmvx-policy*(5).
+
+*status* [--json|--prometheus] [_NAME_]
+	List runs as protected, degraded or unprotected. It fails unless all are protected.
+
+*detach* _NAME_
+	Let a run go on unprotected until it is restarted.
+
+*doctor* [--follower _HOST_[:_PORT_] --key _FILE_] [_PROGRAM_]
+	Check this host, a follower and a program, and say how to fix what is wrong.
+
+# EXIT STATUS
+
+0 for success, 1 for failure, 2 for wrong usage.
+
+# SEE ALSO
+
+*dmvx-run*(1), *dmvx-policy*(5), *dmvxd*(8), and _operating.md_ and _log.md_ in
+_share/doc/dmvx/docs_ under the prefix.
