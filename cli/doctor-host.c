@@ -3,10 +3,10 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -38,7 +38,7 @@ static const char *probe(int (*attempt)(long), long argument)
 	int status;
 
 	if (!pid) {
-		signal(SIGSYS, SIG_DFL);
+		setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
 		_exit(attempt(argument));
 	}
 	if (pid < 0 || waitpid(pid, &status, 0) < 0)

@@ -49,6 +49,10 @@ def address(run):
     return f"dmvx-run/{run['uid']}/{run['run']}"
 
 
+def monitor_of(run):
+    return int(Path(f"/proc/{run.pid}/status").read_text().partition("TracerPid:")[2].split()[0])
+
+
 def test_lists(bed):
     expect_equal(dmvx(bed, "status"), "No runs.\n", "the empty table")
     run = start(bed, "web")
@@ -108,8 +112,7 @@ def test_degraded(bed):
 
 def test_killed_monitor(bed):
     run = start(bed, "web")
-    tracer = Path(f"/proc/{run.pid}/status").read_text().partition("TracerPid:")[2].split()[0]
-    os.kill(int(tracer), signal.SIGKILL)
+    os.kill(monitor_of(run), signal.SIGKILL)
     run.wait()
     until(lambda: "dmvx-run/" not in Path("/proc/net/unix").read_text(), "the socket to go")
     expect_equal(listed(bed), [], "the runs")
@@ -125,6 +128,35 @@ def test_program_cannot_detach_itself(bed):
     for text in run.stdout(), run.stderr():
         expect_in("does not answer its own program", text, "the refusal")
     expect_equal(states(bed), {"web": "protected"}, "the states")
+
+
+def test_asker_has_ended(bed):
+    """It could have been the program's child, which left the connection to its parent."""
+    monitor = monitor_of(start(bed, "web", "--set", "failure.timeout=10m"))
+    (entry,) = listed(bed)
+    os.kill(monitor, signal.SIGSTOP)
+    until(lambda: ") T " in Path(f"/proc/{monitor}/stat").read_text(), "the monitor to stop")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
+        if not (child := os.fork()):
+            os._exit(client.connect_ex("\0" + address(entry)))
+        os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+        client.send(b"detach")
+        os.kill(monitor, signal.SIGCONT)
+        client.settimeout(PATIENCE)
+        expect_in("does not answer", client.recv(65536).decode(), "the answer")
+    expect_equal(states(bed), {"web": "protected"}, "the states")
+
+
+def test_detach_while_busy(bed):
+    script = "while [ ! -e stop ]; do echo $(echo busy | cat); done"
+    run = bed.start(["sh", "-c", script], "--name", "web", prefix=["env", "-C", WORK])
+    run.until(run.stdout, "the first line")
+    dmvx(bed, "detach", "web")
+    before = len(run.stdout())
+    run.until(lambda: len(run.stdout()) > before + 10, "more lines")
+    (WORK / "stop").touch()
+    run.finish()
+    expect_equal(set(run.stdout().splitlines()), {"busy"}, "the lines")
 
 
 def test_other_users(bed):
