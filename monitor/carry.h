@@ -74,6 +74,7 @@ void diverge(struct task *task, enum outcome outcome, const struct received *rec
 	     const struct data *theirs);
 void diverge_because(struct group *group, struct task *task, Dmvx__Divergence__Kind kind,
 		     const char *detail);
+void diverge_mispredicted(struct task *task);
 void divergence_heard(const Dmvx__Divergence *divergence);
 _Noreturn void divergence_inquired(const Dmvx__Inquiry *inquiry);
 

@@ -277,18 +277,14 @@ void divergence_heard(const Dmvx__Divergence *divergence)
 	report(inquiry.open ? &inquiry.divergence : divergence);
 }
 
-void diverge_because(struct group *group, struct task *task, Dmvx__Divergence__Kind kind,
-		     const char *detail)
+static void found_here(struct group *group, struct task *task, Dmvx__Divergence divergence)
 {
-	Dmvx__Divergence divergence = DMVX__DIVERGENCE__INIT;
 	Dmvx__Side own = DMVX__SIDE__INIT;
 
 	if (inquiry.open)
 		return;
-	divergence.kind = kind;
 	divergence.stream = group->stream;
 	divergence.task = task ? task->seat.task : SLOT_COUNT;
-	divergence.detail = (char *)detail;
 	*(run.follower ? &divergence.follower : &divergence.leader) = &own;
 	if (task && !task->dead)
 		set_current_call(&own, task);
@@ -298,4 +294,24 @@ void diverge_because(struct group *group, struct task *task, Dmvx__Divergence__K
 		report(&divergence);
 	else
 		inquire(&divergence, &own);
+}
+
+void diverge_because(struct group *group, struct task *task, Dmvx__Divergence__Kind kind,
+		     const char *detail)
+{
+	Dmvx__Divergence divergence = DMVX__DIVERGENCE__INIT;
+
+	divergence.kind = kind;
+	divergence.detail = (char *)detail;
+	found_here(group, task, divergence);
+}
+
+void diverge_mispredicted(struct task *task)
+{
+	Dmvx__Divergence divergence = DMVX__DIVERGENCE__INIT;
+
+	divergence.kind = DMVX__DIVERGENCE__KIND__ARGUMENT;
+	divergence.detail = "a result was not the predicted one";
+	divergence.took_effect = divergence.has_mispredicted = divergence.mispredicted = true;
+	found_here(task->process->group, task, divergence);
 }

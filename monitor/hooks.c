@@ -54,6 +54,7 @@ static void return_from_handler(struct task *task)
 	if (task_continue(task, PTRACE_SYSCALL, 0) != STOP_CALL_EXIT)
 		return;
 	task->site = task->now;
+	registers_leave_call(&task->site); /* A bad frame leaves the call's number in place. */
 	task->at_call = false;
 	signal_note_mask(task);
 	task_park(task);

@@ -71,9 +71,7 @@ void host_nudge(struct call *call)
 
 	if (!run.follower && run.policy->on_mispredict == MISPREDICT_STOP &&
 	    group->control->mispredictions && run_live_peers())
-		diverge_because(group, task_of(call), DMVX__DIVERGENCE__KIND__ARGUMENT,
-				"a result was not the predicted one, and replication.on-mispredict "
-				"is stop");
+		diverge_mispredicted(task_of(call));
 	connector_flush(run.connector, group->stream);
 	if (turn_is_wanted(group->control))
 		watch_closely(group);

@@ -5,6 +5,7 @@
 
 #define ADDRESS_BYTES 6
 #define ADDRESS_DIGITS 12
+#define RANDOMISED_MASK 0xfffffff000ULL
 #define PAGE_OFFSET_MASK 0xfff
 #define SEARCH_MAX (64 * KIB)
 
@@ -53,7 +54,8 @@ static bool cut_words_differ(const struct output *a, const struct output *b, u64
 	u64 second = binary_address(b, offset, ADDRESS_BYTES);
 	bool same_place_in_page = !((first ^ second) & PAGE_OFFSET_MASK);
 
-	return first && second &&
+	/* Variants place things at random, so real addresses differ in more than their top byte. */
+	return first && second && (first ^ second) & RANDOMISED_MASK &&
 	       (same_place_in_page || (is_usual_address(first) && is_usual_address(second)));
 }
 

@@ -15,6 +15,13 @@ static const struct cause tampering = {
 	NULL,
 };
 
+static const struct cause misprediction = {
+	"misprediction",
+	"Nothing differed between the variants, but the policy stops at any result that they did "
+	"not foresee.",
+	"replication.on-mispredict=correct",
+};
+
 static const struct cause stall = {
 	"timeout",
 	"One variant made no progress while the other waited. It may be caught in a loop after "
@@ -53,8 +60,7 @@ static const struct cause residue = {
 static const struct cause unknown = {
 	"unknown",
 	"The variants had the same input and acted differently. Either memory was corrupted, or "
-	"the "
-	"program depends on its addresses, as when it hashes or sorts pointers.",
+	"the program depends on its addresses, as when it hashes or sorts pointers.",
 	SAME_DATA,
 };
 
@@ -167,6 +173,8 @@ struct cause likely_cause(const struct evidence *evidence)
 
 	if (evidence->kind == DMVX__DIVERGENCE__KIND__TAMPER)
 		return tampering;
+	if (evidence->mispredicted)
+		return misprediction;
 	if (has_crashed(leader) != has_crashed(follower))
 		return crash;
 	if (evidence->kind == DMVX__DIVERGENCE__KIND__TIMEOUT)

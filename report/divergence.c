@@ -45,6 +45,7 @@ static struct evidence evidence_of(const Dmvx__Divergence *divergence)
 {
 	struct evidence evidence = {
 		.kind = divergence->kind,
+		.mispredicted = divergence->mispredicted,
 		.of = { testimony_of(divergence->leader), testimony_of(divergence->follower) },
 	};
 	const struct testimony *leader = &evidence.of[ROLE_LEADER];
@@ -88,6 +89,8 @@ static char *difference(const struct evidence *evidence)
 	const struct row *second = evidence->of[ROLE_FOLLOWER].row;
 	const char *name = first ? first->name : second ? second->name : "a call";
 
+	if (evidence->mispredicted)
+		return text_format("the result of %s was not the predicted one", name);
 	switch (evidence->kind) {
 	case DMVX__DIVERGENCE__KIND__TAMPER:
 		return text_format("a variant tampered with its monitor");

@@ -19,6 +19,7 @@ struct testimony {
 
 struct evidence {
 	Dmvx__Divergence__Kind kind;
+	bool mispredicted;
 	struct testimony of[ROLE_COUNT];
 	int argument; /* The first that differs, or -1. */
 	bool has_offset;

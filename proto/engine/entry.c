@@ -165,7 +165,7 @@ static bool put_controls(struct call *call, struct writer *out, u64 from, u64 si
 
 static void note_name_room(struct call *call, u64 room)
 {
-	call->name_room = call->name_room ? smaller(call->name_room, room) : room;
+	call->name_room = larger(call->name_room, room);
 	call->extra += room + 2 * NUMBER_SIZE_MAX;
 }
 
@@ -183,9 +183,9 @@ static bool put_message(struct call *call, struct writer *out, const struct msgh
 	if (sends)
 		return put_socket_address(call, out, (u64)message->msg_name, name_size) &&
 		       put_controls(call, out, (u64)message->msg_control, message->msg_controllen);
-	if (name_size)
+	if (message->msg_name)
 		note_name_room(call, name_size);
-	call->extra += smaller(message->msg_controllen, CONTROL_BYTES_MAX);
+	call->extra += NAME_SIZE_MAX + smaller(message->msg_controllen, CONTROL_BYTES_MAX);
 	return true;
 }
 

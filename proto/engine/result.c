@@ -84,6 +84,23 @@ static void carry_vectors(struct transfer *t, u64 vectors, u64 count, u64 size)
 	}
 }
 
+/* The leader's kernel has overwritten the room that each message gave; a follower still has it. */
+static void carry_name(struct transfer *t, u64 at, const struct msghdr *message)
+{
+	u64 size =
+		smaller(NAME_SIZE_MAX, carry_integer(t, at + offsetof(struct msghdr, msg_namelen),
+						     sizeof(message->msg_namelen)));
+	u8 name[NAME_SIZE_MAX] = { 0 };
+
+	if (t->in) {
+		store(t, (u64)message->msg_name, get_bytes(t->in, size),
+		      smaller(size, message->msg_namelen));
+		return;
+	}
+	host_read(t->call, name, (u64)message->msg_name, smaller(size, t->call->name_room));
+	put_bytes(t->out, name, size);
+}
+
 static void carry_message(struct transfer *t, u64 at, u64 size)
 {
 	struct msghdr message;
@@ -92,8 +109,7 @@ static void carry_message(struct transfer *t, u64 at, u64 size)
 		return;
 	carry_vectors(t, (u64)message.msg_iov, message.msg_iovlen, size);
 	if (message.msg_name)
-		carry_sized(t, (u64)message.msg_name, at + offsetof(struct msghdr, msg_namelen),
-			    sizeof(message.msg_namelen), t->call->name_room);
+		carry_name(t, at, &message);
 	carry_sized(t, (u64)message.msg_control, at + offsetof(struct msghdr, msg_controllen),
 		    sizeof(message.msg_controllen), message.msg_controllen);
 	carry_integer(t, at + offsetof(struct msghdr, msg_flags), sizeof(message.msg_flags));

@@ -1,6 +1,9 @@
 """CPython's own tests of files, signals, threads and processes."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from testbed.checks import Failure, Skip, expect
+from testbed.sandbox import WORK
 
 PYTHON = "/usr/bin/python3"
 SUITES = "test_os", "test_signal", "test_threading", "test_subprocess", "test_select"
@@ -11,7 +14,7 @@ def trouble(bed, case, protected):
     run = bed.start([PYTHON, "-B", "-m", "unittest", case], protected=protected)
     run.end_input()
     try:
-        run.finish(timeout=180)
+        run.finish(timeout=60)
         expect(run.stderr().endswith("\nOK\n"), "skipped")
     except Failure as failure:
         run.process.kill()
@@ -20,16 +23,25 @@ def trouble(bed, case, protected):
     return None
 
 
+def troubles(bed, cases, protected):
+    """Several at once, since many of them sleep."""
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda case: trouble(bed, case, protected), cases)
+    return {case: why for case, why in zip(cases, found) if why}
+
+
 def soak_suites(bed):
+    bed.follower.restart_daemon(["/usr", "/bin", "/lib", "/tmp", WORK])
     try:
         bed.leader.call(PYTHON, "-c", "import test.test_os")
     except Failure:
         raise Skip("CPython's test suite is not installed") from None
     cases = bed.leader.text(PYTHON, "-B", "-m", "test", "--list-cases", *SUITES).split()
-    passing = [case for case in cases if not trouble(bed, case, protected=False)]
+    failing = troubles(bed, cases, protected=False)
+    passing = [case for case in cases if case not in failing]
     expect(len(passing) > len(cases) / 2, f"{len(passing)} of {len(cases)} cases pass natively")
 
-    differing = {case: found for case in passing if (found := trouble(bed, case, protected=True))}
+    differing = troubles(bed, passing, protected=True)
     for _, run in differing.values():
         print(run.report())
     for case, (reason, _) in differing.items():

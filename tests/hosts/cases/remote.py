@@ -1,14 +1,21 @@
 """The tests of single programs again, with the follower on a second host."""
 
 import os
+import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
-from testbed.checks import Skip, expect_equal
+from testbed.checks import Skip, expect, expect_equal
 from testbed.sandbox import SOURCE, WORK
 
 # These repeat other tests under other options.
-RERUNS = "level-none|two-followers"
+RERUNS = "level-none|two-followers|policy"
 TASKS = "processes|signals|threads"
+
+
+def allow_scripts(bed, folder):
+    """Some cases run a script that they have written."""
+    bed.follower.restart_daemon(["/usr", "/bin", "/lib", folder, SOURCE, bed.build])
 
 
 def ctest(bed, folder, *options, without=RERUNS):
@@ -16,8 +23,7 @@ def ctest(bed, folder, *options, without=RERUNS):
     tests = bed.build / "tests" / folder
     if not (tests / "CTestTestfile.cmake").exists():
         raise Skip(f"{tests} is not configured")
-    # Some cases run a script that they have written.
-    bed.restart_daemon(["/usr", "/bin", "/lib", "/tmp", SOURCE, bed.build])
+    allow_scripts(bed, "/tmp")
     (WORK / "CTestTestfile.cmake").write_text(f'subdirs("{tests}")\n')
     done = subprocess.run(
         [os.environ.get("DMVX_CTEST", "ctest"), "--test-dir", WORK, "--output-on-failure",
@@ -43,9 +49,36 @@ def test_other_programs(bed):
     ctest(bed, "programs", without=f"{RERUNS}|{TASKS}|divergence")
 
 
+def repeat_case(bed, program, name, times):
+    about = dict(line.split("=", 1) for line in
+                 bed.leader.text(program, "--describe", name).splitlines())
+    folder = WORK / f"{program.name}.{name}"
+    for _ in range(times):
+        folder.mkdir()
+        run = bed.start([program, name], *about["options"].replace("@", str(folder)).split(),
+                        prefix=["env", f"--chdir={folder}"])
+        run.end_input()
+        status = run.wait()
+        expect(status in (int(about["status"]), 128 - int(about["status"])) and
+               not run.events("divergence", "follower-lost"), f"{folder.name}:\n{run.report()}")
+        bed.runs.remove(run)
+        shutil.rmtree(run.folder)
+        shutil.rmtree(folder)
+
+
 def soak_tasks_under_load(bed):
-    # These end with the client's host.
-    for _ in os.sched_getaffinity(0):
-        subprocess.Popen(bed.client.command("sh", "-c", "while :; do :; done"))
-    ctest(bed, "programs", "--label-regex", f"^({TASKS})$", "-j2",
-          "--repeat", f"until-fail:{os.environ.get('DMVX_SOAK_REPEATS', 100)}")
+    """Four cases run at a time, beside a busy loop that ends with the client's host."""
+    allow_scripts(bed, WORK)
+    subprocess.Popen(bed.client.command("sh", "-c", "while :; do :; done"))
+    times = int(os.environ.get("DMVX_SOAK_REPEATS", 100))
+    programs = [bed.build / "tests/programs" / subject for subject in TASKS.split("|")]
+    cases = [(program, name) for program in programs
+             for name in bed.leader.text(program, "--list").split()]
+    with ThreadPoolExecutor(4) as pool:
+        results = [pool.submit(repeat_case, bed, *case, times) for case in cases]
+        for result in results:
+            if result.exception():
+                print(result.exception(), flush=True)
+    expect(not any(result.exception() for result in results), "some cases failed")
+    print(f"{len(cases)} cases passed {times} times each")
+    bed.expect_nothing_left()
