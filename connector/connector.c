@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -236,6 +237,9 @@ static bool see_out(struct channel *channel)
 void connector_stop(struct connector *connector)
 {
 	memset(connector->present, 0, sizeof(connector->present));
+	/* One that has been stopped would never see that its monitor has gone. */
+	if (connector->running)
+		kill(connector->pid, SIGCONT);
 	/* An orphan would stay a zombie in a container whose first process reaps nothing. */
 	if (connector->running && see_out(&connector->channel))
 		waitpid(connector->pid, NULL, 0);

@@ -53,8 +53,10 @@ void bootstrap_exec(const struct sock_fprog *filter, const char *program, char *
 		    char *const environment[])
 {
 	unsigned long persona = (unsigned long)personality(0xffffffff);
+	unsigned long wanted = run.policy->same_data ? persona | ADDR_NO_RANDOMIZE
+						     : persona & ~(unsigned long)ADDR_NO_RANDOMIZE;
 
-	if (run.policy->same_data && personality(persona | ADDR_NO_RANDOMIZE) < 0)
+	if (wanted != persona && personality(wanted) < 0)
 		return;
 	if (cpu_trap_clock() && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
 	    !syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter))

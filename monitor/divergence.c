@@ -1,84 +1,9 @@
-/* Gathers each variant's side of a divergence. The leader's monitor logs it and ends the run. */
-#include <limits.h>
-
+/* Brings both sides of a divergence to the leader's monitor, which logs it and ends the run. */
 #include "base/cleanup.h"
-#include "ipmon/frame.h"
-#include "monitor/carry.h"
+#include "monitor/side.h"
 #include "report/divergence.h"
 
-#define ENTRY_SHOWN_MAX (256 * KIB)
 #define INQUIRY_SECONDS 1
-
-static ProtobufCBinaryData bytes_of(const u8 *bytes, u64 size)
-{
-	return (ProtobufCBinaryData){ size, (u8 *)bytes };
-}
-
-static void set_call(Dmvx__Side *side, u32 row, const u8 *entry, u64 size)
-{
-	ANNEX_SET(side, row, row);
-	ANNEX_SET(side, entry, bytes_of(entry, smaller(size, ENTRY_SHOWN_MAX)));
-}
-
-static void set_data(Dmvx__Side *side, const u8 *bytes, u64 size)
-{
-	ANNEX_SET(side, data_size, size);
-	if (bytes)
-		ANNEX_SET(side, data, bytes_of(bytes, size));
-}
-
-static void cut_data(Dmvx__Side *side, u64 from, u64 size)
-{
-	from = smaller(from, side->data.len);
-	ANNEX_SET(side, data_offset, side->data_offset + from);
-	side->data = bytes_of(side->data.data + from, smaller(size, side->data.len - from));
-}
-
-/* Keeps what lies around the first difference, once both outputs are at hand. */
-static void trim_data(Dmvx__Side *leader, Dmvx__Side *follower, u64 most_alone)
-{
-	bool both = leader->has_data && follower->has_data;
-	u64 same = 0, shared = both ? smaller(leader->data.len, follower->data.len) : 0;
-
-	while (same < shared && leader->data.data[same] == follower->data.data[same])
-		same++;
-	u64 from = same - smaller(same, SIDE_DATA_MAX / 2);
-
-	if (leader->has_data)
-		cut_data(leader, from, both ? SIDE_DATA_MAX : most_alone);
-	if (follower->has_data)
-		cut_data(follower, from, both ? SIDE_DATA_MAX : most_alone);
-}
-
-static void set_backtrace(Dmvx__Side *side, struct task *task)
-{
-	struct registers registers = task->site;
-	struct frame frame;
-
-	if (task->dead || (task->running && !registers_get(task->tid, &registers)))
-		return;
-	bool in_ipmon = window_overlaps(registers_pc(&registers), 1);
-
-	memcpy(&frame, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(frame), sizeof(frame));
-	struct unwind_start start = registers_unwind(&registers, in_ipmon ? &frame : NULL);
-
-	backtrace_take(side, task->tid, &start);
-}
-
-static void set_process(Dmvx__Side *side, const struct group *group, struct task *task)
-{
-	static char host[HOST_NAME_MAX + 1];
-
-	gethostname(host, sizeof(host) - 1);
-	side->host = host;
-	side->n_backtrace = 0;
-	if (!group)
-		return;
-	ANNEX_SET(side, pid, task ? task->process->pid : group->last_pid);
-	side->executable = task ? task->process->executable : group->last_executable;
-	if (task)
-		set_backtrace(side, task);
-}
 
 static _Noreturn void tell_leader(Dmvx__Divergence *divergence, struct group *group,
 				  struct task *task)
@@ -99,7 +24,7 @@ static _Noreturn void tell_leader(Dmvx__Divergence *divergence, struct group *gr
 		entry->result = call.result;
 		history[divergence->n_history++] = entry;
 	}
-	set_process(divergence->follower, group, task);
+	side_set_process(divergence->follower, group, task);
 	message.body_case = DMVX__CONTROL__BODY_DIVERGENCE;
 	message.divergence = divergence;
 	run_send(&message);
@@ -126,43 +51,32 @@ void diverge(struct task *task, enum outcome outcome, const struct received *rec
 	const struct record *header = &record->header;
 	struct call *call = &task->call;
 
-	if (!run.started && header->row == ROW_library && record->annex->path)
+	if (header->row == ROW_library && record->annex->path &&
+	    (!run.started || access(record->annex->path, R_OK)))
 		run_abort(STATUS_LOST, "cannot load %s; install it there too", record->annex->path);
 	divergence.kind = kind_of(outcome, header->row, call->decoded.row);
 	divergence.stream = task->process->group->stream;
 	divergence.task = task->seat.task;
-	divergence.took_effect = header->type != RECORD_ENTRY;
+	divergence.took_effect = header->type != RECORD_ENTRY && !(header->flags & RECORD_QUEUED);
+	ANNEX_SET(&divergence, moved_on, header->type != RECORD_ENTRY);
 	divergence.leader = &leader;
 	divergence.follower = &follower;
 	if (outcome == OUTCOME_UNFIT)
 		divergence.detail = "the leader's results do not fit the follower's arguments";
-	set_call(&leader, header->row, record->bytes + sizeof(*header),
-		 smaller(header->entry_size, header->size - sizeof(*header)));
-	set_call(&follower, call->decoded.row, call->entry.start, call->entry.size);
+	side_set_call(&leader, header->row, record->bytes + sizeof(*header),
+		      smaller(header->entry_size, header->size - sizeof(*header)));
+	side_set_call(&follower, call->decoded.row, call->entry.start, call->entry.size);
 	if (theirs && theirs->size && data_is_compared(call)) {
 		bool whole = outcome != OUTCOME_OTHER_DATA || header->type == RECORD_ENTRY;
 		struct data own = whole ? data_offered(call) : data_taken(call);
 
-		set_data(&follower, own.bytes, own.size);
-		set_data(&leader, theirs->bytes, theirs->size);
+		side_set_data(&follower, own.bytes, own.size);
+		side_set_data(&leader, theirs->bytes, theirs->size);
 		if (theirs->kept_position >= 0)
 			ANNEX_SET(&divergence, kept_position, (u64)theirs->kept_position);
-		trim_data(&leader, &follower, KEPT_MAX);
+		side_trim_data(&leader, &follower, KEPT_MAX);
 	}
 	tell_leader(&divergence, task->process->group, task);
-}
-
-/* The descriptor is looked up now. After an asynchronous call its number may have been reused. */
-static void set_leaders_call(Dmvx__Side *side, struct task *task, bool has_moved_on)
-{
-	struct reader entry = { .at = side->entry.data, .left = side->entry.len };
-
-	if (!side->has_row || side->row >= ROW_COUNT || task->dead)
-		return;
-	if (has_moved_on)
-		side->site = backtrace_locate(task->tid, task->seat.control->sites[side->row]);
-	if (rows[side->row].args[0].kind == ARG_FD && entry.left)
-		side->descriptor = descriptor_describe(task->process->pid, (int)get_number(&entry));
 }
 
 static void report(const Dmvx__Divergence *given)
@@ -181,13 +95,13 @@ static void report(const Dmvx__Divergence *given)
 	divergence.follower = &follower;
 	leader.site = NULL;
 	leader.descriptor = NULL;
-	set_process(&leader, group, task);
+	side_set_process(&leader, group, task);
 	if (task)
-		set_leaders_call(&leader, task, given->took_effect);
+		side_set_leaders_call(&leader, task, given->moved_on);
 	if (group && given->has_kept_position && leader.data_size <= KEPT_MAX) {
-		set_data(&leader, group->buffer + given->kept_position % KEPT_SIZE,
-			 leader.data_size);
-		trim_data(&leader, &follower, SIDE_DATA_MAX);
+		side_set_data(&leader, group->buffer + given->kept_position % KEPT_SIZE,
+			      leader.data_size);
+		side_trim_data(&leader, &follower, SIDE_DATA_MAX);
 	}
 	AUTO_CLOSE int terminal = ending_open_terminal();
 
@@ -199,22 +113,6 @@ static void report(const Dmvx__Divergence *given)
 		   "the program goes on unprotected, as failure.on-divergence = detach asks");
 	for (unsigned peer = 0; peer < run.peer_count; peer++)
 		run_drop_peer(peer);
-}
-
-/* The call that the task is making, in the monitor or in ipmon. */
-static void set_current_call(Dmvx__Side *side, struct task *task)
-{
-	struct call *call = &task->call;
-	struct frame frame;
-
-	if (task->seat.slot->in_call) {
-		memcpy(&frame, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(frame), sizeof(frame));
-		call_begin(call, &task->seat, frame.number, frame.registers);
-	} else if (task->running || !task->at_call) {
-		return;
-	}
-	carry_encode(task);
-	set_call(side, call->decoded.row, call->entry.start, call->entry.size);
 }
 
 /* What the leader's own monitor has found, while it waits for a follower's side of it. */
@@ -287,7 +185,7 @@ static void found_here(struct group *group, struct task *task, Dmvx__Divergence 
 	divergence.task = task ? task->seat.task : SLOT_COUNT;
 	*(run.follower ? &divergence.follower : &divergence.leader) = &own;
 	if (task && !task->dead)
-		set_current_call(&own, task);
+		side_set_current_call(&own, task);
 	if (run.follower)
 		tell_leader(&divergence, group, task);
 	if (run.policy->detach_on_divergence || !run_live_peers())

@@ -204,3 +204,20 @@ bool groups_unchecked(void)
 			return true;
 	return false;
 }
+
+/* How far the variant has got in the stream. */
+u64 group_position(const struct group *group)
+{
+	const struct cursors *cursors = &group->control->cursors;
+
+	return load_acquire(run.follower ? &cursors->tail : &cursors->head);
+}
+
+/* The holder of the turn, if it is in the program's own code. */
+struct task *group_busy_task(const struct group *group)
+{
+	struct task *holder = group_holder(group);
+
+	return holder && holder->running && !load_acquire(&holder->seat.slot->in_call) ? holder
+										       : NULL;
+}

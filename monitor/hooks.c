@@ -10,10 +10,8 @@
 void hook_pass_turn(struct task *task, Dmvx__Annex *annex)
 {
 	(void)annex;
-	if (task->call.row->flags & ROW_BLOCKS && task->process->group->task_count > 1) {
-		turn_release(&task->call);
-		turn_take(&task->call);
-	}
+	if (task->call.row->flags & ROW_BLOCKS && task->process->group->task_count > 1)
+		turn_pass(&task->call);
 }
 
 void hook_execute_too(struct task *task, const Dmvx__Annex *annex)

@@ -105,8 +105,10 @@ bool stats_write(void);
 void status_start(const struct launch *launch);
 void status_stop(void);
 
+/* timeouts.c */
+void timeouts_start(void);
+
 /* watch.c */
-void watch_start(void);
 void watch_closely(struct group *group);
 void watch_call_attention(const struct group *group);
 void watch_attend(u32 stream, u64 position);

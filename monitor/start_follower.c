@@ -112,7 +112,7 @@ void start_greeted(const Dmvx__Hello *hello)
 	log_event(run.log, "start",
 		  json_pack("{so si so}", "program", log_text(hello->program), "pid", run.root->pid,
 			    "leader", log_text(run.peers[0].name)));
-	watch_start();
+	timeouts_start();
 	cpu_features(run.features);
 	welcome.features = run.features;
 	welcome.n_features = ARCH_FEATURE_WORDS;

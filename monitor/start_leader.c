@@ -115,7 +115,7 @@ static void greet_followers(void)
 	}
 	cpu_features(run.features);
 	run.hides_features = cpu_can_hide_features();
-	watch_start();
+	timeouts_start();
 	while (welcomed != run_live_peers())
 		ev_run(run.loop, EVRUN_ONCE);
 	begin.features = run.features;
@@ -123,6 +123,13 @@ static void greet_followers(void)
 	message.body_case = DMVX__CONTROL__BODY_BEGIN;
 	message.begin = &begin;
 	run_send(&message);
+}
+
+static bool kernel_randomises(void)
+{
+	AUTO_FCLOSE FILE *setting = fopen("/proc/sys/kernel/randomize_va_space", "re");
+
+	return !setting || fgetc(setting) != '0';
 }
 
 static void log_start(const struct launch *launch)
@@ -136,6 +143,10 @@ static void log_start(const struct launch *launch)
 			    hello.pid, "followers", followers, "policy",
 			    log_text(launch->policy_name ?: "default"), "transport", run.transport,
 			    "arbiter", "seccomp"));
+	if (!run.policy->same_data && !kernel_randomises())
+		log_notice(run.log,
+			   "kernel.randomize_va_space is 0, so heaps and stacks may have the same "
+			   "addresses in every variant; set it to 2");
 	if (!run.hides_features)
 		log_notice(run.log,
 			   "a host's processor cannot trap cpuid, so a program there that uses "

@@ -193,6 +193,8 @@ void group_destroy(struct group *group);
 s64 group_free_slot(const struct group *group);
 void group_join(struct group *group, struct task *task, u32 slot);
 struct task *group_holder(const struct group *group);
+struct task *group_busy_task(const struct group *group);
+u64 group_position(const struct group *group);
 
 /* The task holds the turn. It and, if asked, the rest of its process leave; the turn passes on. */
 void group_leave(struct task *task, bool whole_process);
@@ -228,6 +230,7 @@ bool task_await_stop(struct task *task);
 bool task_answers(struct task *task);
 enum stop task_continue(struct task *task, enum __ptrace_request request, int signal);
 
+void task_interrupt(struct task *task);
 bool task_step(struct task *task, int signal);
 
 /* Brings a task from any stop to a trapped call, from which it can run others. */

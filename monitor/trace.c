@@ -171,3 +171,9 @@ bool task_answers(struct task *task)
 		fiber_wait();
 	return false;
 }
+
+void task_interrupt(struct task *task)
+{
+	task->probe = true;
+	ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL);
+}

@@ -41,8 +41,8 @@ struct slot {
 	u8 quick_calls;	   /* Made since it last passed the turn. */
 	s64 result;
 	u64 stage[4];
-	u8 entry[SLOT_SIZE / 2];
-	/* ipmon's stack takes the rest. */
+	u8 entry[SLOT_SIZE / 2 + 512]; /* And after it, scratch space for a blocked read. */
+				       /* ipmon's stack takes the rest. */
 };
 
 _Static_assert(offsetof(struct control, turn) == CONTROL_TURN, "ipmon's entry reads it there");

@@ -43,6 +43,7 @@ enum record_flag {
 	RECORD_UNCHECKED = 1 << 1,	/* No data: the policy does not compare this file's. */
 	RECORD_LOCAL = 1 << 2,		/* Opens, reads or writes a file that followers have too. */
 	RECORD_PREDICTED = 1 << 3,	/* The result is left out. */
+	RECORD_QUEUED = 1 << 4,		/* Held output, which has not been sent yet. */
 };
 
 enum pointee {

@@ -34,7 +34,7 @@ void call_begin(struct call *call, const struct seat *seat, s64 number,
 	call->flags = 0;
 	call->scale = 1;
 	call->word = call->mask = 0;
-	call->has_mask = call->passes_rights = call->in_local_tree = call->queued = false;
+	call->has_mask = call->passes_rights = call->in_local_tree = false;
 	call->file = call_needs_file(call) ? file_get(call, argument(call, 0)) : (struct file){ 0 };
 }
 

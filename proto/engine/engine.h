@@ -52,8 +52,6 @@ struct call {
 	u64 set_bits;  /* How much of an fd_set the kernel can look at. */
 	u64 mask;      /* The signal mask during the call. */
 	bool has_mask, passes_rights, in_local_tree;
-
-	bool queued; /* It is held output, which the leader sends later. */
 };
 
 enum outcome {
@@ -166,6 +164,7 @@ bool turn_ask(struct call *call);
 void turn_withdraw(const struct seat *seat);
 bool turn_take(struct call *call);
 void turn_release(struct call *call);
+void turn_pass(struct call *call);
 bool turn_is_wanted(const struct control *control);
 
 /* digest.c */

@@ -44,8 +44,10 @@ enum route lead_route(struct call *call)
 		return ROUTE_LOCKSTEP;
 	if (!held_applies(call))
 		return ROUTE_FAST;
-	call->queued = held_can_queue(call);
-	return call->queued ? ROUTE_FAST : ROUTE_LOCKSTEP;
+	if (!held_can_queue(call))
+		return ROUTE_LOCKSTEP;
+	call->flags |= RECORD_QUEUED;
+	return ROUTE_FAST;
 }
 
 static void register_token(struct call *call)
@@ -85,26 +87,51 @@ static bool passes_turn(const struct call *call)
 	return true;
 }
 
+/*
+ * While a read is blocked other threads run, and a follower's see its bytes only when the turn has
+ * come back. So the leader's kernel fills what is left of the slot, if that is large enough.
+ */
+static s64 execute_overlapped(struct call *call)
+{
+	const struct seat *seat = call->seat;
+	u64 to = argument(call, 1), used = smaller(call->entry.size, sizeof(seat->slot->entry));
+	u8 *scratch = seat->slot->entry + used;
+	bool diverts = call->row->args[1].kind == ARG_BYTES_OUT &&
+		       call->bulk <= sizeof(seat->slot->entry) - used &&
+		       host_read(call, scratch, to, call->bulk);
+
+	if (diverts)
+		call_redirect(call, 1, seat->window + WINDOW_KEPT + (u64)(scratch - seat->kept));
+	turn_release(call);
+	s64 result = execute(call);
+
+	turn_take(call);
+	if (!diverts)
+		return result;
+	call_redirect(call, 1, to);
+	return result <= 0 || host_write(call, to, scratch, smaller((u64)result, call->bulk))
+		       ? result
+		       : -EFAULT;
+}
+
 /* Before a call on the fast route. */
 void lead_prepare(struct call *call)
 {
-	if (call->seat->plan->held && !call->queued)
+	if (call->seat->plan->held && !(call->flags & RECORD_QUEUED))
 		held_before(call);
 }
 
 void lead_execute(struct call *call)
 {
-	if (call->queued) {
+	if (call->flags & RECORD_QUEUED) {
 		call->result = held_queue(call);
 		return;
 	}
 	bool passes = passes_turn(call);
 
-	if (passes)
-		turn_release(call);
-	call->result = execute(call);
-	if (passes)
-		turn_take(call);
+	if (passes && call_is_quick(call))
+		turn_pass(call);
+	call->result = passes && !call_is_quick(call) ? execute_overlapped(call) : execute(call);
 	predict_check(call);
 }
 

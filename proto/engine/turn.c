@@ -120,3 +120,9 @@ void turn_release(struct call *call)
 	} while (turn_is_wanted(control) &&
 		 shared_replace(&control->turn, 0, turn_of(seat, seat->task)));
 }
+
+void turn_pass(struct call *call)
+{
+	turn_release(call);
+	turn_take(call);
+}

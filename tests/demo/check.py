@@ -33,6 +33,7 @@ def check(run, held):
     run.finish(DIVERGED, ["divergence"])
     if held:
         expect_equal(reply, b"", "what reached the client")
+    expect_equal(run.events("divergence")[0]["took_effect"], not held, "whether it took effect")
     expect_equal(run.events("divergence")[0]["kind"], "data", "the kind of divergence")
     expect_equal(len(run.stderr().splitlines()), 1, "lines on standard error")
     for part in "sendto", "motto-server":

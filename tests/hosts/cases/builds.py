@@ -61,3 +61,14 @@ def test_library_replaced_then_loaded(bed):
     expect_equal(run.stdout(), "hello\nnot loaded\nloaded\n", "the output")
     for part in replaced, *BUILD_IDS:
         expect_in(part, run.notices(), "the notices")
+
+
+def test_library_missing_then_loaded(bed):
+    library = bed.install(PROGRAMS / "only.so", built(bed, "libgreeting1.so").read_bytes())
+    run = bed.start([built(bed, "greet1")])
+    run.until(run.stdout, "the greeting")
+    bed.follower.path(library).unlink()
+    run.tell(f"{library}\n")
+    run.end_input()
+    expect_equal(run.wait(), 87, "the status")
+    expect_in(library, run.stderr(), "standard error")

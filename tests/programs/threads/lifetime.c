@@ -245,3 +245,24 @@ CASE(spin_on_nothing)
 		;
 	join_thread(thread);
 }
+
+static volatile char inbox;
+
+static void *receive(void *pipe)
+{
+	CHECK(read(((struct channel *)pipe)->in, (char *)&inbox, 1) == 1);
+	return NULL;
+}
+
+/* The leader's kernel could fill the byte while this thread has the turn. */
+CASE(spin_on_blocked_read)
+{
+	struct channel pipe = make_pipe();
+	pthread_t thread = start_thread(receive, &pipe);
+
+	nap(20);
+	put(pipe.out, "x");
+	while (!inbox)
+		;
+	join_thread(thread);
+}
