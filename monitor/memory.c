@@ -9,12 +9,23 @@
 #include "monitor/run.h"
 #include "proto/engine/arguments.h"
 
+/* Being refused must not look like a bad address, which would show as a divergence. */
+static bool moved(const struct task *task, ssize_t done, size_t size)
+{
+	if (done < 0 && errno == EPERM)
+		run_abort(STATUS_LOST,
+			  "cannot reach the memory of process %d any more, as happens when "
+			  "it changes user; give dmvx-run CAP_SYS_PTRACE",
+			  task->process->pid);
+	return done == (ssize_t)size;
+}
+
 bool task_read(const struct task *task, void *to, u64 from, size_t size)
 {
 	struct iovec here = { to, size }, there = { (void *)from, size };
 
 	return !size || (!task->dead &&
-			 process_vm_readv(task->tid, &here, 1, &there, 1, 0) == (ssize_t)size);
+			 moved(task, process_vm_readv(task->tid, &here, 1, &there, 1, 0), size));
 }
 
 bool task_write(const struct task *task, u64 to, const void *from, size_t size)
@@ -22,7 +33,7 @@ bool task_write(const struct task *task, u64 to, const void *from, size_t size)
 	struct iovec here = { (void *)from, size }, there = { (void *)to, size };
 
 	return !size || (!task->dead &&
-			 process_vm_writev(task->tid, &here, 1, &there, 1, 0) == (ssize_t)size);
+			 moved(task, process_vm_writev(task->tid, &here, 1, &there, 1, 0), size));
 }
 
 bool task_write_code(const struct task *task, u64 to, const void *from, size_t size)

@@ -67,14 +67,13 @@ def repeat_case(bed, program, name, times):
 
 
 def soak_tasks_under_load(bed):
-    """Four cases run at a time, beside a busy loop that ends with the client's host."""
+    """Three cases run at a time for each core, which is the load."""
     allow_scripts(bed, WORK)
-    subprocess.Popen(bed.client.command("sh", "-c", "while :; do :; done"))
     times = int(os.environ.get("DMVX_SOAK_REPEATS", 100))
     programs = [bed.build / "tests/programs" / subject for subject in TASKS.split("|")]
     cases = [(program, name) for program in programs
              for name in bed.leader.text(program, "--list").split()]
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(3 * len(os.sched_getaffinity(0))) as pool:
         results = [pool.submit(repeat_case, bed, *case, times) for case in cases]
         for result in results:
             if result.exception():

@@ -2,7 +2,8 @@
 
 import signal
 
-from testbed.checks import expect_equal, need
+from testbed.checks import Skip, expect_equal, expect_in, need
+from testbed.sandbox import has_other_users
 
 AS_INIT = ["unshare", "--pid", "--fork", "--mount-proc"]
 PRINT_HEAP_ADDRESS = ["perl", "-e", "print \\my @list"]
@@ -24,3 +25,12 @@ def test_randomisation_switched_off(bed):
     bed.link_options.clear()
     run = bed.start(PRINT_HEAP_ADDRESS, prefix=[need("setarch"), "--addr-no-randomize"])
     expect_equal(run.wait(), 86, "the status")
+
+
+def test_changing_user_without_the_capability(bed):
+    if not has_other_users():
+        raise Skip("there is no other user to change to")
+    run = bed.start(["setpriv", "--reuid=65534", "true"],
+                    prefix=[need("setpriv"), "--bounding-set=-sys_ptrace"])
+    expect_equal(run.wait(), 87, "the status")
+    expect_in("CAP_SYS_PTRACE", run.stderr(), "standard error")

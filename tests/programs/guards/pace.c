@@ -3,8 +3,8 @@
 
 #include "tests/programs/check.h"
 
-#define STRETCHES 2
-#define STRETCH_CLOCKS (CLOCKS_PER_SEC * 9 / 10)
+#define STRETCHES 4
+#define STRETCH_CLOCKS (CLOCKS_PER_SEC * 3 / 10)
 #define TRIAL_STEPS 100000000L
 
 __attribute__((noinline)) static void compute(long steps)
@@ -23,7 +23,7 @@ static long steps_per_stretch(void)
 }
 
 /* The follower starts its last stretch behind the leader, and takes longer than the timeout. */
-CASE(slower_follower, .monitored_only = true, .options = "--set failure.timeout=1s")
+CASE(slower_follower, .monitored_only = true, .options = "--set failure.timeout=400ms")
 {
 	long steps = steps_per_stretch();
 
