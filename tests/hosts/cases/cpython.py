@@ -1,5 +1,6 @@
 """CPython's own tests of files, signals, threads and processes."""
 
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from testbed.checks import Failure, Skip, expect
@@ -11,7 +12,8 @@ SUITES = "test_os", "test_signal", "test_threading", "test_subprocess", "test_se
 
 def trouble(bed, case, protected):
     """Why a case did not pass, if so. Each has its own run, so that one alarm costs one case."""
-    run = bed.start([PYTHON, "-B", "-m", "unittest", case], protected=protected)
+    run = bed.start([PYTHON, "-B", "-m", "unittest", case], protected=protected,
+                    prefix=["env", f"--chdir={tempfile.mkdtemp(dir=WORK)}"])
     run.end_input()
     try:
         run.finish(timeout=60)
