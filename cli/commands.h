@@ -7,6 +7,7 @@
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. */
 #define EXIT_USAGE 2
 
+int command_bench(int argc, char **argv);
 int command_detach(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_keygen(int argc, char **argv);

@@ -36,6 +36,9 @@ Each has *--help* and *--version*.
 *doctor* [--follower _HOST_[:_PORT_] --key _FILE_] [_PROGRAM_]
 	Check this host, a follower and a program, and say how to fix what is wrong.
 
+*bench* --load _COMMAND_ [_OPTION_]... -- _PROGRAM_ [_ARG_]...
+	Measure a server natively and protected, in interleaved runs.
+
 # EXIT STATUS
 
 0 for success, 1 for failure, 2 for wrong usage.

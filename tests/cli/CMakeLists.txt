@@ -7,4 +7,5 @@ set_target_properties(cli-dry-run PROPERTIES
 
 add_test(NAME cli-run COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:cli-dry-run>)
 add_test(NAME cli-policy COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/policy ${DMVX_BIN}/dmvx)
-set_tests_properties(cli-run cli-policy PROPERTIES LABELS cli TIMEOUT 60)
+add_test(NAME cli-bench COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bench ${DMVX_BIN}/dmvx)
+set_tests_properties(cli-run cli-policy cli-bench PROPERTIES LABELS cli TIMEOUT 60)

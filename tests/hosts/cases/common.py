@@ -76,7 +76,7 @@ def soak(bed, start, load):
     bed.expect_nothing_left()
 
 
-def soak_on_one_core(bed, start, load):
+def one_core_soak(bed, start, load):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     bed.follower.restart_daemon()
     soak(bed, start, load)

@@ -12,7 +12,7 @@ from testbed.sandbox import PROGRAMS, WORK, has_other_users
 from testbed.servers import (CERTIFICATE, HTTP, HTTPS, TLS_KEY, Server, lighttpd,
                              make_certificate, page, publish)
 
-from .common import LARGE, SMALL, await_growth, meanwhile, soak, soak_on_one_core
+from .common import LARGE, SMALL, await_growth, meanwhile, soak, one_core_soak
 from .serving import ACCESS_LOG, LOGGING
 
 SCRIPT = b"""#!/bin/sh
@@ -182,4 +182,4 @@ def soak_mixed(bed):
 
 
 def soak_mixed_on_one_core(bed):
-    soak_on_one_core(bed, start, mixed_load)
+    one_core_soak(bed, start, mixed_load)

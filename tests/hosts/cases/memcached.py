@@ -3,7 +3,7 @@
 from testbed.checks import expect_in, need
 from testbed.servers import MEMCACHED, memcached
 
-from .common import soak, soak_on_one_core
+from .common import soak, one_core_soak
 
 
 def start(bed):
@@ -47,4 +47,4 @@ def soak_mixed(bed):
 
 
 def soak_mixed_on_one_core(bed):
-    soak_on_one_core(bed, start, mixed_load)
+    one_core_soak(bed, start, mixed_load)

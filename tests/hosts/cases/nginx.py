@@ -9,7 +9,7 @@ from testbed.processes import living
 from testbed.servers import (CERTIFICATE, HTTP, HTTPS, LOGS, TLS_KEY, make_certificate, nginx,
                              page, publish)
 
-from .common import LARGE, SMALL, await_growth, meanwhile, soak, soak_on_one_core
+from .common import LARGE, SMALL, await_growth, meanwhile, soak, one_core_soak
 
 ACCESS_LOG = LOGS / "access.log"
 WORKERS = 2
@@ -97,4 +97,4 @@ def soak_mixed(bed):
 
 
 def soak_mixed_on_one_core(bed):
-    soak_on_one_core(bed, start, mixed_load)
+    one_core_soak(bed, start, mixed_load)

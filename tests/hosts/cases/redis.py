@@ -5,7 +5,7 @@ from testbed.clients import redis_benchmark, redis_cli
 from testbed.sandbox import WORK
 from testbed.servers import redis
 
-from .common import meanwhile, soak, soak_on_one_core
+from .common import meanwhile, soak, one_core_soak
 
 DEBUG = "--enable-debug-command", "yes"
 APPEND = "--appendonly", "yes"
@@ -89,4 +89,4 @@ def soak_mixed(bed):
 
 
 def soak_mixed_on_one_core(bed):
-    soak_on_one_core(bed, start, mixed_load)
+    one_core_soak(bed, start, mixed_load)
