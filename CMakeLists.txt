@@ -10,7 +10,7 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(DMVX_ARCH ${CMAKE_SYSTEM_PROCESSOR})
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/monitor/arch/${DMVX_ARCH})
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/proto/arch/${DMVX_ARCH})
   message(FATAL_ERROR "dmvx has no port to ${DMVX_ARCH}; it runs on x86_64 and aarch64")
 endif()
 
@@ -37,9 +37,13 @@ target_link_options(hardened INTERFACE -Wl,-z,relro,-z,now,-z,noexecstack,--as-n
 include(CheckPIESupported)
 check_pie_supported()
 
-# The library dmvx_NAME, from the C files of the current folder and of its arch/ folder.
+# The library dmvx_NAME, from the C files in and below the current folder, less other ISAs' files.
 function(dmvx_part name)
-  file(GLOB sources CONFIGURE_DEPENDS *.c arch/${DMVX_ARCH}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+  set(other_isas ${sources})
+  list(FILTER other_isas INCLUDE REGEX "(^|/)arch/")
+  list(FILTER other_isas EXCLUDE REGEX "(^|/)arch/${DMVX_ARCH}/")
+  list(REMOVE_ITEM sources ${other_isas})
   add_library(dmvx_${name} STATIC ${sources})
   target_link_libraries(dmvx_${name} PRIVATE hardened PUBLIC ${ARGN})
 endfunction()

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
-#include "connector/key.h"
+#include "connector/link/key.h"
 
 static const char help[] =
 	"Usage: dmvx keygen FILE\n"

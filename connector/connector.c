@@ -12,9 +12,9 @@
 
 #include "base/cleanup.h"
 #include "base/slab.h"
-#include "connector/channel.h"
-#include "connector/process.h"
-#include "connector/pulse.h"
+#include "connector/pump/channel.h"
+#include "connector/pump/pump.h"
+#include "connector/pump/pulse.h"
 
 #define STOP_WAIT_MS 1000
 
@@ -119,7 +119,7 @@ static void report_all_lost(struct connector *connector, const char *reason)
 static void on_missed_pulse(struct pulse *pulse, unsigned ticks)
 {
 	struct connector *connector = (struct connector *)pulse;
-	struct failure failure;
+	struct failure_message failure;
 
 	if (ticks != PULSE_FROZEN)
 		return;
@@ -146,7 +146,7 @@ static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
 }
 
 /* Returns the monitor's end of the channel, or -1. */
-static int spawn(struct process_setup *setup, pid_t *pid)
+static int spawn(struct pump_setup *setup, pid_t *pid)
 {
 	int fds[2];
 
@@ -157,7 +157,7 @@ static int spawn(struct process_setup *setup, pid_t *pid)
 	AUTO_CLOSE int theirs = fds[1];
 
 	setup->channel = theirs;
-	*pid = process_start(setup);
+	*pid = pump_start(setup);
 	return *pid < 0 ? -1 : take_fd(&ours);
 }
 
@@ -165,7 +165,7 @@ struct connector *connector_start(struct ev_loop *loop, bool follower, struct li
 				  unsigned count, u32 timeout_ms,
 				  const struct connector_events *events, struct error *error)
 {
-	struct process_setup setup = { follower, links, count, timeout_ms, NULL, -1 };
+	struct pump_setup setup = { follower, links, count, timeout_ms, NULL, -1 };
 	pid_t pid = -1;
 
 	if (count > FOLLOWERS_MAX) {

@@ -1,13 +1,8 @@
 /* The monitor's handle on its connector, a process that moves streams and control messages. */
 #pragma once
 
-#include <ev.h>
-
-#include "connector/link.h"
-#include "proto/control.pb-c.h"
-
-#define FOLLOWERS_MAX 7
-#define CONTROL_SIZE_MAX (8 * MIB)
+#include "connector/link/link.h"
+#include "connector/pump/shared.h"
 
 struct connector;
 
@@ -19,28 +14,6 @@ struct connector_events {
 	/* A variant wrote cursors that cannot be true. The stream no longer moves. */
 	void (*tampered)(u32 stream);
 };
-
-struct connector_counters {
-	u64 bytes_sent, bytes_received;
-	u64 batches;
-	u64 lag_bytes_max; /* The most that a stream was ever ahead of a follower. */
-	u64 connector_beats, monitor_beats;
-};
-
-struct failure {
-	Dmvx__Control message;
-	Dmvx__Failure body;
-};
-
-/* What tells a peer why this side cannot go on. It lies in the space given. */
-static inline const Dmvx__Control *failure_message(struct failure *space, const char *reason)
-{
-	*space = (struct failure){ DMVX__CONTROL__INIT, DMVX__FAILURE__INIT };
-	space->body.reason = (char *)reason;
-	space->message.body_case = DMVX__CONTROL__BODY_FAILURE;
-	space->message.failure = &space->body;
-	return &space->message;
-}
 
 /*
  * Forks the connector, which takes over the links. It ends when the monitor does, after sending

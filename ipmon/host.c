@@ -30,7 +30,7 @@ u8 *host_scratch(struct call *call, size_t size)
 
 s64 host_execute(struct call *call, s64 number, const u64 registers[CALL_ARGS])
 {
-	return ipmon_gate(number, registers, &call->seat->slot->held);
+	return ipmon_gate(number, registers, &call->seat->slot->signal_deferred);
 }
 
 s64 host_own_call(struct call *call, s64 number, const u64 registers[CALL_ARGS])

@@ -39,7 +39,7 @@ static bool lead(struct call *call, u64 site)
 	struct writer out = { .start = stream_reserve(call, room), .room = room };
 
 	lead_record(call, &out, RECORD_CALL);
-	if (load_acquire(&seat->slot->held))
+	if (load_acquire(&seat->slot->signal_deferred))
 		call->flags |= RECORD_SIGNAL_FOLLOWS;
 	record_seal(call, &out, RECORD_CALL, seat->plan->relaxed ? 0 : call->entry.size, 0);
 	if (out.failed)
@@ -81,10 +81,10 @@ static u8 *own_window(void)
 	return window;
 }
 
-void ipmon_call(struct frame *frame)
+void ipmon_call(struct saved_call *saved)
 {
 	u8 *window = own_window();
-	struct slot *slot = (struct slot *)((u8 *)(frame + 1) - SLOT_SIZE);
+	struct slot *slot = (struct slot *)((u8 *)(saved + 1) - SLOT_SIZE);
 	const struct seat seat = {
 		.plan = (const struct plan *)(window + WINDOW_PLAN),
 		.control = (struct control *)(window + WINDOW_CONTROL),
@@ -97,31 +97,31 @@ void ipmon_call(struct frame *frame)
 	struct call call;
 
 	slot->in_call = true;
-	call_begin(&call, &seat, frame->number, frame->registers);
+	call_begin(&call, &seat, saved->number, saved->registers);
 	bool carried = can_carry(&call) &&
-		       (seat.plan->follower ? follow(&call) : lead(&call, frame->resume));
+		       (seat.plan->follower ? follow(&call) : lead(&call, saved->resume));
 
 	if (carried) {
 		call_finish(&call);
 		seat.control->in_process++;
 	}
 	if (carried && !(call.flags & RECORD_SIGNAL_FOLLOWS)) {
-		frame->number = call.result;
+		saved->number = call.result;
 	} else {
 		/* Signals are delivered at the program's own site, never in here. */
 		slot->finished = carried;
 		slot->result = call.result;
-		frame->resume -= ipmon_call_length;
+		saved->resume -= ipmon_call_length;
 	}
 	slot->in_call = false;
 }
 
-void ipmon_visit(struct frame *frame)
+void ipmon_visit(struct saved_call *saved)
 {
-	u64 site = frame->resume;
+	u64 site = saved->resume;
 
-	ipmon_call(frame);
-	ipmon_wait_gate(frame->resume == site ? DMVX_NR_RETURN : DMVX_NR_HAND_OVER,
-			(u64)frame->number, 0, 0);
+	ipmon_call(saved);
+	ipmon_wait_gate(saved->resume == site ? DMVX_NR_RETURN : DMVX_NR_HAND_OVER,
+			(u64)saved->number, 0, 0);
 	__builtin_trap();
 }

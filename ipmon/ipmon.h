@@ -1,17 +1,18 @@
 /* What ipmon's C and its assembly provide each other. For ipmon/ alone. */
 #pragma once
 
-#include "ipmon/frame.h"
-#include "proto/engine/host.h"
+#include "ipmon/saved.h"
+#include "engine/host.h"
 
-/* Carries the call, or leaves the frame set to make it at its site, where the monitor gets it. */
-void ipmon_call(struct frame *frame);
+/* Carries the call, or leaves the saved registers set to make it at its site, where the monitor
+ * gets it. */
+void ipmon_call(struct saved_call *saved);
 
 /* The same for a call that the kernel arbiter has sent, and which it then takes back. */
-_Noreturn void ipmon_visit(struct frame *frame);
+_Noreturn void ipmon_visit(struct saved_call *saved);
 
 /* The gate. Returns NOT_EXECUTED if the flag is set, or is set before the kernel is entered. */
-s64 ipmon_gate(s64 number, const u64 registers[CALL_ARGS], const bool *held);
+s64 ipmon_gate(s64 number, const u64 registers[CALL_ARGS], const bool *deferred);
 
 /* The second gate, which no signal interrupts. */
 s64 ipmon_wait_gate(s64 number, u64 first, u64 second, u64 third);

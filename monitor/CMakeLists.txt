@@ -6,7 +6,7 @@ endif()
 dmvx_part(monitor dmvx_policy dmvx_report dmvx_connector PkgConfig::MONITOR ${ZYDIS})
 
 # The same engine that ipmon has, with this folder's host.c behind it.
-file(GLOB engine CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/engine/*.c)
+file(GLOB engine CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/engine/*.c)
 target_sources(dmvx_monitor PRIVATE ${engine} image.S)
 target_include_directories(dmvx_monitor PUBLIC arch/${DMVX_ARCH})
 

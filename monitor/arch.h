@@ -56,8 +56,9 @@ u64 registers_saved_mask(const struct registers *registers);
 void registers_after_sigreturn(struct task *task);
 
 /* With a frame, from the site that entered ipmon rather than from inside it. */
-struct frame;
-struct unwind_start registers_unwind(const struct registers *registers, const struct frame *frame);
+struct saved_call;
+struct unwind_start registers_unwind(const struct registers *registers,
+				     const struct saved_call *saved);
 
 /* cpu.c: the instructions that would tell variants apart. */
 bool cpu_has_wide_vectors(void);

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "connector/confine.h"
+#include "connector/pump/confine.h"
 #include "monitor/arbiter.h"
 #include "monitor/run.h"
 

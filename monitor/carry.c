@@ -8,7 +8,7 @@
 
 #include "base/order.h"
 #include "monitor/arbiter.h"
-#include "proto/engine/host.h"
+#include "engine/host.h"
 #include "shims/heap/notice.h"
 
 #define ENTRY_ROOM_FIRST (8 * KIB)

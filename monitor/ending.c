@@ -145,7 +145,7 @@ void run_end_if_done(void)
 
 void run_abort(int status, const char *format, ...)
 {
-	struct failure failure;
+	struct failure_message failure;
 	struct error reason;
 	va_list arguments;
 

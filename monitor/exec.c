@@ -10,8 +10,8 @@
 #include "base/cleanup.h"
 #include "monitor/carry.h"
 #include "policy/allow.h"
-#include "proto/engine/arguments.h"
-#include "proto/engine/host.h"
+#include "engine/arguments.h"
+#include "engine/host.h"
 
 #define POLL_SECONDS 0.0005
 

@@ -132,7 +132,7 @@ void group_join(struct group *group, struct task *task, u32 slot)
 	};
 	memset(task->seat.slot, 0, offsetof(struct slot, stage));
 	task->seat.slot->borrowed = task->process->borrowed;
-	task->seat.slot->held = task->held;
+	task->seat.slot->signal_deferred = task->held;
 	group->tasks[slot] = task;
 	group->slots_used = (u32)larger(group->slots_used, slot + 1);
 	group->control->slots_used = group->slots_used;

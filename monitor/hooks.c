@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 
 #include "monitor/carry.h"
-#include "proto/engine/arguments.h"
+#include "engine/arguments.h"
 
 void hook_pass_turn(struct task *task, Dmvx__Annex *annex)
 {

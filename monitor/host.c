@@ -1,5 +1,5 @@
 /* The engine's needs, met from outside the variant. */
-#include "proto/engine/host.h"
+#include "engine/host.h"
 
 #include <linux/futex.h>
 #include <stdlib.h>

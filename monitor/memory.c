@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "monitor/run.h"
-#include "proto/engine/arguments.h"
+#include "engine/arguments.h"
 
 /* Being refused must not look like a bad address, which would show as a divergence. */
 static bool moved(const struct task *task, ssize_t done, size_t size)

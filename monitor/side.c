@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "ipmon/frame.h"
+#include "ipmon/saved.h"
 #include "report/divergence.h"
 
 #define ENTRY_SHOWN_MAX (256 * KIB)
@@ -53,14 +53,14 @@ void side_trim_data(Dmvx__Side *leader, Dmvx__Side *follower, u64 most_alone)
 static void set_backtrace(Dmvx__Side *side, struct task *task)
 {
 	struct registers registers = task->site;
-	struct frame frame;
+	struct saved_call saved;
 
 	if (task->dead || (task->running && !registers_get(task->tid, &registers)))
 		return;
 	bool in_ipmon = window_overlaps(registers_pc(&registers), 1);
 
-	memcpy(&frame, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(frame), sizeof(frame));
-	struct unwind_start start = registers_unwind(&registers, in_ipmon ? &frame : NULL);
+	memcpy(&saved, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(saved), sizeof(saved));
+	struct unwind_start start = registers_unwind(&registers, in_ipmon ? &saved : NULL);
 
 	backtrace_take(side, task->tid, &start);
 }
@@ -97,11 +97,11 @@ void side_set_leaders_call(Dmvx__Side *side, struct task *task, bool has_moved_o
 void side_set_current_call(Dmvx__Side *side, struct task *task)
 {
 	struct call *call = &task->call;
-	struct frame frame;
+	struct saved_call saved;
 
 	if (task->seat.slot->in_call) {
-		memcpy(&frame, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(frame), sizeof(frame));
-		call_begin(call, &task->seat, frame.number, frame.registers);
+		memcpy(&saved, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(saved), sizeof(saved));
+		call_begin(call, &task->seat, saved.number, saved.registers);
 	} else if (task->running || !task->at_call) {
 		return;
 	}

@@ -178,7 +178,7 @@ static void hold(struct task *task, const siginfo_t *info, u64 caught)
 	signal_abort_call(task);
 	if (!task->process->group)
 		return;
-	store_release(&task->seat.slot->held, true);
+	store_release(&task->seat.slot->signal_deferred, true);
 	watch_closely(task->process->group);
 }
 
@@ -237,7 +237,7 @@ void signal_deliver(struct task *task, const siginfo_t *info, bool after_call)
 	struct registers skipped = task->site;
 	s64 result = after_call ? result_after_handler(task, info->si_signo) : -ERESTARTNOINTR;
 
-	task->held = task->seat.slot->held = false;
+	task->held = task->seat.slot->signal_deferred = false;
 	signal_set_mask(task, ~SIGNAL_BIT(CARRIER));
 	signal_raise_carrier(task);
 	registers_leave_call(&skipped);

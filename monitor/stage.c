@@ -9,7 +9,7 @@
 
 #include "base/slab.h"
 #include "monitor/run.h"
-#include "proto/engine/arguments.h"
+#include "engine/arguments.h"
 
 #define BAD_ADDRESS 1
 #define STRINGS_SIZE_MAX (8 * MIB) /* Above what exec takes. */

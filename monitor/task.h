@@ -10,8 +10,9 @@
 #include "monitor/arch.h"
 #include "monitor/fetch.h"
 #include "monitor/fiber.h"
+#include "proto/annex.pb-c.h"
 #include "proto/control.pb-c.h"
-#include "proto/engine/engine.h"
+#include "engine/engine.h"
 
 /* In a run. Each process costs the monitor about six of the 65,530 mappings that Linux allows. */
 #define TASKS_MAX 8192

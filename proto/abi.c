@@ -23,7 +23,7 @@
 #include <linux/capability.h>
 
 /* Where an alias takes one of its row's arguments from. */
-struct source {
+struct alias_source {
 	enum __attribute__((packed)) {
 		SAME_PLACE,
 		REGISTER,
@@ -35,7 +35,7 @@ struct source {
 static const struct number {
 	u16 row;
 	bool alias;
-	struct source sources[CALL_ARGS];
+	struct alias_source sources[CALL_ARGS];
 } numbers[ABI_NUMBER_LIMIT] = {
 /* clang-format off */
 #define R0 { REGISTER, 0 }
@@ -59,7 +59,8 @@ const struct layout layouts[LAYOUT_COUNT] = {
 #include "proto/calls/layouts.def"
 };
 
-static void apply_alias(struct decoded *call, const struct source *sources, const u64 *registers)
+static void apply_alias(struct decoded *call, const struct alias_source *sources,
+			const u64 *registers)
 {
 	for (unsigned i = 0; i < CALL_ARGS; i++) {
 		if (sources[i].kind == REGISTER) {

@@ -31,13 +31,13 @@ struct control {
 };
 
 struct slot {
-	u32 bell;	   /* A futex, rung when the turn is given to this task. */
-	bool held;	   /* The monitor holds a signal for it. */
-	bool in_call;	   /* It is inside ipmon. */
-	bool borrowed;	   /* It runs in its parent's memory, so the file map is not its own. */
-	bool segv_blocked; /* The kernel forgets this at each fault that the monitor hides. */
-	bool finished;	   /* ipmon has recorded the call that it hands over, with this result. */
-	u8 quick_calls;	   /* Made since it last passed the turn. */
+	u32 bell;	      /* A futex, rung when the turn is given to this task. */
+	bool signal_deferred; /* The monitor has put off a signal until its next call. */
+	bool in_call;	      /* It is inside ipmon. */
+	bool borrowed;	      /* It runs in its parent's memory, so the file map is not its own. */
+	bool segv_blocked;    /* The kernel forgets this at each fault that the monitor hides. */
+	bool finished;	/* ipmon has recorded the call that it hands over, with this result. */
+	u8 quick_calls; /* Made since it last passed the turn. */
 	s64 result;
 	u64 stage[4];
 	u8 entry[SLOT_SIZE / 2 + 512]; /* And after it, scratch space for a blocked read. */

@@ -93,11 +93,11 @@ struct arg {
 };
 
 enum row_flag {
-	ROW_BLOCKS = 1 << 0,	   /* May wait, or is what programs poll with: passes the turn. */
-	ROW_ANY_FD = 1 << 1,	   /* Takes the matching socket level if argument 0 is a socket. */
-	ROW_SIGNALS = 1 << 2,	   /* Reads or changes signal state: a held signal goes first. */
-	ROW_CHANGES = 1 << 3,	   /* Changes the contents or size of the file at argument 0. */
-	ROW_RANGE = 1 << 4,	   /* Arguments 0 and 1 are memory that must avoid the window. */
+	ROW_BLOCKS = 1 << 0,  /* May wait, or is what programs poll with: passes the turn. */
+	ROW_ANY_FD = 1 << 1,  /* Takes the matching socket level if argument 0 is a socket. */
+	ROW_SIGNALS = 1 << 2, /* Reads or changes signal state: a deferred signal goes first. */
+	ROW_CHANGES = 1 << 3, /* Changes the contents or size of the file at argument 0. */
+	ROW_RANGE = 1 << 4,   /* Arguments 0 and 1 are memory that must avoid the window. */
 	ROW_OUT_ON_EINTR = 1 << 5, /* Writes its INOUT structures even when interrupted. */
 	ROW_PSEUDO = 1 << 6,	   /* No system call: an event that is compared like one. */
 	ROW_COMMAND = 1 << 7,	   /* One command of the nearest earlier row that has a selector. */

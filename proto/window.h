@@ -22,7 +22,7 @@
 #define CODE_ENTRY 0x000       /* Patched sites jump here. */
 #define CODE_VISIT 0x140       /* The kernel arbiter sends calls here. */
 #define CODE_TOKEN_GATE 0x1c0  /* Two instructions that, with it, replace each gate's last two. */
-#define CODE_GATE_CHECK 0x200  /* Skips the gate if a signal is held. */
+#define CODE_GATE_CHECK 0x200  /* Skips the gate if a signal is deferred. */
 #define CODE_GATE_RETURN 0x220 /* After the gate: the program's own calls. */
 #define CODE_GATE_SKIP 0x224   /* Returns as if the call had not been tried. */
 #define CODE_WAIT_RETURN 0x240 /* After the second gate: ipmon's futex calls. */

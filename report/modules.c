@@ -8,7 +8,7 @@
 #include "report/hex.h"
 
 /* One line of /proc/PID/maps, or a run of them for one file. */
-struct mapping {
+struct file_span {
 	u64 start, end, offset;
 	bool executable;
 	char *path;
@@ -21,7 +21,7 @@ static const Dwfl_Callbacks finders = {
 };
 
 /* The path points into the line. False unless a file on a disk is behind the mapping. */
-static bool parse_mapping(char *line, struct mapping *mapping)
+static bool parse_mapping(char *line, struct file_span *mapping)
 {
 	char rights[5];
 	int path = 0;
@@ -35,7 +35,7 @@ static bool parse_mapping(char *line, struct mapping *mapping)
 	return line[path] == '/' && strncmp(mapping->path, "/memfd:", strlen("/memfd:")) != 0;
 }
 
-static void report_file(Dwfl *modules, struct mapping *file)
+static void report_file(Dwfl *modules, struct file_span *file)
 {
 	if (file->executable)
 		dwfl_report_module(modules, file->path, file->start, file->end);
@@ -48,7 +48,7 @@ static void report_file(Dwfl *modules, struct mapping *file)
  */
 static void report_files(Dwfl *modules, FILE *maps)
 {
-	struct mapping file = { 0 }, next;
+	struct file_span file = { 0 }, next;
 	AUTO_FREE char *line = NULL;
 	size_t room = 0;
 	u64 reached = 0; /* The offset in its file at which the last mapping ended. */

@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "connector/confine.h"
-#include "connector/listener.h"
+#include "connector/pump/confine.h"
+#include "connector/link/listener.h"
 #include "monitor/monitor.h"
 #include "report/log.h"
 
@@ -21,7 +21,7 @@ static const struct daemon_options *options;
 static struct ev_loop *loop;
 static struct listener *listener;
 static ev_io signals;
-static struct key keys[DAEMON_KEYS_MAX];
+static struct link_key keys[DAEMON_KEYS_MAX];
 static struct admission admission = { .keys = keys };
 static pid_t runs[DAEMON_RUNS_MAX];
 static unsigned run_count;
@@ -29,7 +29,7 @@ static unsigned run_count;
 /* All of them or none. */
 static bool read_keys(struct error *error)
 {
-	struct key fresh[DAEMON_KEYS_MAX];
+	struct link_key fresh[DAEMON_KEYS_MAX];
 	bool good = true;
 
 	for (unsigned i = 0; good && i < options->key_count; i++)

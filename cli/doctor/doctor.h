@@ -1,7 +1,7 @@
 /* The checks of dmvx doctor. Each prints its findings. For cli/doctor/. */
 #pragma once
 
-#include "connector/link.h"
+#include "connector/link/link.h"
 
 #define DOCTOR_TIMEOUT_MS 10000
 

@@ -1,8 +1,8 @@
 /* What dmvx-run uses where it finds it: the kernel arbiter, and RDMA. */
 #include "base/cleanup.h"
 #include "cli/doctor/doctor.h"
-#include "connector/rdma-host.h"
-#include "connector/upgrade.h"
+#include "connector/link/rdma-host.h"
+#include "connector/link/upgrade.h"
 #include "monitor/arbiter.h"
 
 #define LOADED_MODULE "/sys/module/dmvx_arbiter"

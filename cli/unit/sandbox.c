@@ -11,7 +11,7 @@
 #include "base/home.h"
 #include "base/path.h"
 #include "cli/unit/unit.h"
-#include "connector/address.h"
+#include "connector/link/address.h"
 
 #define LINE_WIDTH 80
 

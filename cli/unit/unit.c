@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "cli/commands.h"
 #include "cli/run/run.h"
-#include "connector/address.h"
+#include "connector/link/address.h"
 #include "policy/source.h"
 
 #define SEE_HELP "; see dmvx unit --help"

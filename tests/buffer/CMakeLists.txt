@@ -1,6 +1,6 @@
 # All that touches a buffer is compiled here, so that the sanitizer sees it.
-set(tested connector/receiver.c connector/sender.c connector/stream.c monitor/records.c
-  proto/engine/data.c proto/engine/stream.c proto/engine/turn.c)
+set(tested connector/pump/receiver.c connector/pump/sender.c connector/pump/stream.c monitor/records.c
+  engine/data.c engine/stream.c engine/turn.c)
 list(TRANSFORM tested PREPEND ${PROJECT_SOURCE_DIR}/)
 
 function(buffer_program name)

@@ -3,10 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "connector/role.h"
+#include "connector/pump/role.h"
 #include "tests/unit/unit.h"
 
-static const struct role *const roles[SIDES] = { &sender_role, &receiver_role };
+static const struct pump_role *const roles[SIDES] = { &sender_role, &receiver_role };
 
 static struct end {
 	struct stream *stream; /* Its number is its side. */
@@ -16,7 +16,7 @@ static struct end {
 
 static pthread_t thread;
 static ev_async stop;
-static ev_prepare pump;
+static ev_prepare pumping;
 static unsigned pace;
 
 void __wrap_peer_schedule(struct peer *peer, struct stream *stream)
@@ -80,18 +80,18 @@ static void poll_either(struct stream *stream)
 
 static void *serve(void *unused)
 {
-	ev_run(process.loop, 0);
+	ev_run(pump.loop, 0);
 	return unused;
 }
 
 void connectors_start(struct cursors *const cursors[SIDES], u8 *const rings[SIDES], unsigned seed)
 {
-	static const struct role either = { .poll = poll_either };
+	static const struct pump_role either = { .poll = poll_either };
 	static struct connector_counters counters;
 
-	process = (struct process){ .loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV),
-				    .role = &either,
-				    .counters = &counters };
+	pump = (struct pump){ .loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV),
+			      .role = &either,
+			      .counters = &counters };
 	peers[0] = (struct peer){ .link = (struct link *)ends, .counts = true };
 	pace = seed;
 	for (unsigned side = 0; side < SIDES; side++) {
@@ -103,23 +103,23 @@ void connectors_start(struct cursors *const cursors[SIDES], u8 *const rings[SIDE
 		roles[side]->open(stream);
 		ev_async_init(&ends[side].flush, on_flush);
 		ends[side].flush.data = stream;
-		ev_async_start(process.loop, &ends[side].flush);
+		ev_async_start(pump.loop, &ends[side].flush);
 	}
 	ev_async_init(&stop, on_stop);
-	ev_async_start(process.loop, &stop);
-	ev_prepare_init(&pump, on_pump);
-	ev_prepare_start(process.loop, &pump);
+	ev_async_start(pump.loop, &stop);
+	ev_prepare_init(&pumping, on_pump);
+	ev_prepare_start(pump.loop, &pumping);
 	assert_false(pthread_create(&thread, NULL, serve, NULL));
 }
 
 void connectors_flush(unsigned side)
 {
-	ev_async_send(process.loop, &ends[side].flush);
+	ev_async_send(pump.loop, &ends[side].flush);
 }
 
 void connectors_stop(void)
 {
-	ev_async_send(process.loop, &stop);
+	ev_async_send(pump.loop, &stop);
 	pthread_join(thread, NULL);
 	for (struct end *end = ends; end < ends + SIDES; end++) {
 		end->stream->cursors = NULL;
@@ -129,5 +129,5 @@ void connectors_stop(void)
 		queue_clear(&end->sent);
 		queue_clear(&end->arrived);
 	}
-	ev_loop_destroy(process.loop);
+	ev_loop_destroy(pump.loop);
 }

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "connector/role.h"
+#include "connector/pump/role.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/invent.h"
 
@@ -18,7 +18,7 @@ static void open_stream(u32 id)
 
 	REQUIRE(!ftruncate(buffer, BUFFER_SIZE) && stream_map(stream, buffer));
 	close(buffer);
-	process.role->open(stream);
+	pump.role->open(stream);
 }
 
 void links_start(bool follower)
@@ -29,9 +29,9 @@ void links_start(bool follower)
 	struct error error;
 
 	loop = loop ?: ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV);
-	process = (struct process){ .loop = loop,
-				    .role = follower ? &receiver_role : &sender_role,
-				    .counters = &counters };
+	pump = (struct pump){ .loop = loop,
+			      .role = follower ? &receiver_role : &sender_role,
+			      .counters = &counters };
 	peer_count = follower ? 1 : LINK_PEERS;
 	for (unsigned i = 0; i < peer_count; i++) {
 		REQUIRE(link_pair(ends, &error));
@@ -56,7 +56,7 @@ void links_stop(void)
 
 static void turn(void)
 {
-	ev_run(process.loop, EVRUN_NOWAIT);
+	ev_run(pump.loop, EVRUN_NOWAIT);
 	for (unsigned i = 0; i < peer_count; i++)
 		peer_pump(&peers[i]);
 }
@@ -82,22 +82,22 @@ void links_disturb(struct reader *in)
 	stream->cursors->waiting = step / 8 % 2;
 	switch (step / 16 % 4) {
 	case 0:
-		process.role->flush(stream);
+		pump.role->flush(stream);
 		break;
 	case 1:
-		process.role->close(stream);
+		pump.role->close(stream);
 		stream_close(stream);
 		break;
 	case 2:
 		peer_drop(&peers[peer_count - 1], "was dropped");
 		break;
 	default:
-		process.role->poll(stream);
+		pump.role->poll(stream);
 	}
 	turn();
 }
 
 struct queue *links_reports(void)
 {
-	return &process.channel.out;
+	return &pump.channel.out;
 }

@@ -1,7 +1,7 @@
 /* A real connector's side of its links, in this process. The fuzz input plays its peers. */
 #pragma once
 
-#include "connector/frame.h"
+#include "connector/link/frame.h"
 #include "proto/wire.h"
 
 #define LINK_PEERS 2

@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "proto/engine/arguments.h"
+#include "engine/arguments.h"
 #include "tests/fuzz/mock.h"
 
 #define OWN_DESCRIPTOR 100

@@ -1,4 +1,4 @@
-add_executable(random-records random-records.c ${PROJECT_SOURCE_DIR}/proto/engine/digest.c)
+add_executable(random-records random-records.c ${PROJECT_SOURCE_DIR}/engine/digest.c)
 target_link_libraries(random-records dmvx_engine)
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_executable(rdma-carrier rdma-carrier.c)

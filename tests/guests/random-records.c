@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-#include "proto/engine/arguments.h"
-#include "proto/engine/host.h"
+#include "engine/arguments.h"
+#include "engine/host.h"
 
 #define ROUNDS 24
 #define COUNT_MAX 4

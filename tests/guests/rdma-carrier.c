@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <pthread.h>
 
-#include "connector/deadline.h"
-#include "connector/frame.h"
-#include "connector/rdma.h"
-#include "tests/unit/connector/pairs.h"
+#include "connector/link/deadline.h"
+#include "connector/link/frame.h"
+#include "connector/link/rdma.h"
+#include "tests/unit/connector/link/pairs.h"
 
 #define PAYLOAD (MESSAGE_SIZE_MAX - sizeof(struct message_header))
 

@@ -2,14 +2,14 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # The engine is no library of its own, since each monitor supplies its host. Here the test does.
 set(engine arguments.c call.c entry.c files.c predict.c result.c siginfo.c)
-list(TRANSFORM engine PREPEND ${PROJECT_SOURCE_DIR}/proto/engine/)
+list(TRANSFORM engine PREPEND ${PROJECT_SOURCE_DIR}/engine/)
 add_library(dmvx_engine STATIC ${engine})
 target_link_libraries(dmvx_engine PUBLIC dmvx_proto)
 
-# PART/NAME.c is a cmocka program that tests the library dmvx_PART.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
+# PART/NAME.c or PART/FOLDER/NAME.c is a cmocka program that tests the library dmvx_PART.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 foreach(source ${sources})
-  get_filename_component(part ${source} DIRECTORY)
+  string(REGEX MATCH "^[^/]+" part ${source})
   get_filename_component(name ${source} NAME_WE)
   set(test unit-${part}-${name})
   add_executable(${test} ${source})

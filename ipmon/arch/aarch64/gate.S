@@ -1,7 +1,7 @@
 /* ipmon's fixed places, which the monitor and the filter know by their offsets. */
 #include "proto/window.h"
 
-/* struct frame, and below it the other registers that C code may change. */
+/* struct saved_call, and below it the other registers that C code may change. */
 #define FRAME_SIZE 96
 #define FRAME_NUMBER 64
 #define FRAME_FLAGS 80
@@ -11,7 +11,7 @@
 	.globl ipmon_window, ipmon_gate, ipmon_wait_gate, ipmon_copy, ipmon_call_length, host_digest
 	.hidden ipmon_window, ipmon_gate, ipmon_wait_gate, ipmon_copy, ipmon_call_length, host_digest
 
-/* Starts struct frame below x16, and leaves the number in x0. */
+/* Starts struct saved_call below x16, and leaves the number in x0. */
 	.macro	save_call
 	stp	x29, x30, [x16, #-FRAME_SIZE]!
 	stp	x0, x1, [x16, #16]

@@ -1,3 +1,3 @@
 /* The same digest, compiled for AVX2. */
 #define digest_compute digest_compute_wide
-#include "proto/engine/digest.c" /* NOLINT(bugprone-suspicious-include) */
+#include "engine/digest.c" /* NOLINT(bugprone-suspicious-include) */

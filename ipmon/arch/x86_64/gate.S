@@ -7,7 +7,7 @@
 	.globl ipmon_window, ipmon_gate, ipmon_wait_gate, ipmon_copy, ipmon_call_length, host_digest
 	.hidden ipmon_window, ipmon_gate, ipmon_wait_gate, ipmon_copy, ipmon_call_length, host_digest
 
-/* Completes struct frame, and makes it the first argument. */
+/* Completes struct saved_call, and makes it the first argument. */
 	.macro	save_call
 	push	%rax
 	push	%r9

@@ -1,7 +1,7 @@
 #include <sys/uio.h>
 #include <ucontext.h>
 
-#include "ipmon/frame.h"
+#include "ipmon/saved.h"
 #include "monitor/elf.h"
 #include "monitor/task.h"
 
@@ -134,14 +134,15 @@ void registers_after_sigreturn(struct task *task)
 	task_read(task, &task->now.all.regs[7], at, sizeof(u64));
 }
 
-struct unwind_start registers_unwind(const struct registers *registers, const struct frame *frame)
+struct unwind_start registers_unwind(const struct registers *registers,
+				     const struct saved_call *saved)
 {
 	struct unwind_start start = { .count = 32,
-				      .pc = frame ? frame->resume : registers->all.pc };
+				      .pc = saved ? saved->resume : registers->all.pc };
 
 	memcpy(start.registers, registers->all.regs, sizeof(registers->all.regs));
-	if (frame)
-		memcpy(&start.registers[29], frame->preserved, sizeof(frame->preserved));
-	start.registers[31] = frame ? frame->stack : registers->all.sp;
+	if (saved)
+		memcpy(&start.registers[29], saved->preserved, sizeof(saved->preserved));
+	start.registers[31] = saved ? saved->stack : registers->all.sp;
 	return start;
 }

@@ -1,7 +1,7 @@
 #include <sys/ptrace.h>
 #include <ucontext.h>
 
-#include "ipmon/frame.h"
+#include "ipmon/saved.h"
 #include "monitor/task.h"
 
 #define CODE_SEGMENT_64 0x33
@@ -124,11 +124,12 @@ void registers_after_sigreturn(struct task *task)
 	(void)task;
 }
 
-struct unwind_start registers_unwind(const struct registers *registers, const struct frame *frame)
+struct unwind_start registers_unwind(const struct registers *registers,
+				     const struct saved_call *saved)
 {
 	const struct user_regs_struct *r = &registers->all;
-	u64 pc = frame ? frame->resume : r->rip, sp = frame ? frame->stack : r->rsp;
-	u64 rbx = frame ? frame->preserved[0] : r->rbx, rbp = frame ? frame->preserved[1] : r->rbp;
+	u64 pc = saved ? saved->resume : r->rip, sp = saved ? saved->stack : r->rsp;
+	u64 rbx = saved ? saved->preserved[0] : r->rbx, rbp = saved ? saved->preserved[1] : r->rbp;
 
 	return (struct unwind_start){
 		.registers = { r->rax, r->rdx, r->rcx, rbx, r->rsi, r->rdi, rbp, sp, r->r8, r->r9,

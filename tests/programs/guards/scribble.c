@@ -3,7 +3,7 @@
  * sensitive call of its own. However dmvx comes to notice, that call must not run, and the report
  * is whole.
  */
-#include "proto/engine/files.h"
+#include "engine/files.h"
 #include "tests/programs/guards/window.h"
 
 #define STOPPED .monitored_only = true, .kind = "[a-z]+", .options = "--set failure.timeout=2s"

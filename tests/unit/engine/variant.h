@@ -1,9 +1,9 @@
-/* A mock of proto/engine/host.h: a variant is an arena, of which only outputs may be written. */
+/* A mock of engine/host.h: a variant is an arena, of which only outputs may be written. */
 #pragma once
 
 #include <stdlib.h>
 
-#include "proto/engine/host.h"
+#include "engine/host.h"
 #include "tests/unit/unit.h"
 
 #define ARENA_SIZE (32 * KIB)

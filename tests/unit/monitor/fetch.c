@@ -3,7 +3,7 @@
 
 #include "tests/unit/unit.h"
 
-#include "proto/engine/arguments.h"
+#include "engine/arguments.h"
 #include "tests/unit/monitor/parked.h"
 
 #define SIZE 20000

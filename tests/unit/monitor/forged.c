@@ -6,7 +6,7 @@
 
 #include "tests/unit/unit.h"
 
-#include "proto/engine/arguments.h"
+#include "engine/arguments.h"
 #include "tests/unit/monitor/parked.h"
 
 static struct task *task;

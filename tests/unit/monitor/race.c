@@ -12,7 +12,7 @@
 #include "tests/unit/scratch.h"
 
 #include "base/order.h"
-#include "proto/engine/arguments.h"
+#include "engine/arguments.h"
 #include "tests/unit/monitor/parked.h"
 
 /* Fewer for an emulator. */

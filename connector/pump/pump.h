@@ -1,0 +1,32 @@
+/* The connector's process. For connector/. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "connector/pump/channel.h"
+#include "connector/pump/shared.h"
+
+struct pump_setup {
+	bool follower;
+	struct link *const *links;
+	unsigned count;
+	u32 timeout_ms;
+	struct connector_counters *counters;
+	int channel;
+};
+
+/* Forks it. Returns as fork() does in the parent. */
+pid_t pump_start(const struct pump_setup *setup);
+
+/* What all of its modules share. */
+extern struct pump {
+	struct ev_loop *loop;
+	const struct pump_role *role;
+	struct channel channel;
+	struct connector_counters *counters;
+	u32 timeout_ms;
+	bool ending; /* The monitor has gone. What it gave is still being sent. */
+} pump;
+
+/* Queues a frame for the monitor. */
+void pump_report(enum frame_type type, u32 subject, const void *body, size_t size);

@@ -1,0 +1,132 @@
+#include "connector/pump/stream.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <search.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/compare.h"
+#include "base/order.h"
+#include "base/slab.h"
+#include "connector/pump/role.h"
+
+static struct slab_type stream_slabs = SLAB_TYPE(struct stream);
+static void *by_id;
+static LIST_HEAD(, stream) streams;
+
+_Static_assert(offsetof(struct stream, id) == 0, "a number serves as a key");
+
+struct stream *stream_find(u32 id)
+{
+	struct stream **found = tfind(&id, &by_id, compare_u32);
+
+	return found ? *found : NULL;
+}
+
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void)loop, (void)events;
+	pump.role->poll(timer->data);
+}
+
+struct stream *stream_get(u32 id)
+{
+	struct stream *stream = stream_find(id);
+
+	if (stream)
+		return stream;
+	stream = slab_new(&stream_slabs);
+	stream->id = id;
+	ev_init(&stream->timer, on_timer);
+	stream->timer.data = stream;
+	must(tsearch(stream, &by_id, compare_u32));
+	LIST_INSERT_HEAD(&streams, stream, entry);
+	return stream;
+}
+
+static void *map(int buffer, size_t size, size_t offset)
+{
+	void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, buffer, (off_t)offset);
+
+	return mapping == MAP_FAILED ? NULL : mapping;
+}
+
+bool stream_map(struct stream *stream, int buffer)
+{
+	if (stream->cursors)
+		return false;
+	stream->cursors = map(buffer, sizeof(*stream->cursors), BUFFER_CONTROL);
+	stream->ring = map(buffer, RING_SIZE, BUFFER_RING);
+	stream->open = stream->cursors && stream->ring;
+	return stream->open;
+}
+
+void stream_close(struct stream *stream)
+{
+	stream->open = false;
+	ev_timer_stop(pump.loop, &stream->timer);
+	stream_release(stream);
+}
+
+void stream_release(struct stream *stream)
+{
+	bool needed = stream->open, remembered = false;
+
+	for (unsigned i = 0; i < FOLLOWERS_MAX; i++) {
+		needed |= stream->lanes[i].queued;
+		remembered |= stream->lanes[i].open;
+	}
+	if (needed)
+		return;
+	if (stream->cursors)
+		munmap(stream->cursors, sizeof(*stream->cursors));
+	if (stream->ring)
+		munmap(stream->ring, RING_SIZE);
+	stream->cursors = NULL;
+	stream->ring = NULL;
+	if (remembered)
+		return;
+	tdelete(stream, &by_id, compare_u32);
+	LIST_REMOVE(stream, entry);
+	slab_free(&stream_slabs, stream);
+}
+
+void streams_forget_peer(unsigned peer)
+{
+	for (struct stream *stream = LIST_FIRST(&streams), *next; stream; stream = next) {
+		next = LIST_NEXT(stream, entry);
+		stream->lanes[peer] = (struct lane){ 0 };
+		if (stream_moves(stream) && pump.role->peer_lost)
+			pump.role->peer_lost(stream);
+		stream_release(stream);
+	}
+}
+
+/* Timers that fall on the same multiples share one wake-up, and their streams one batch. */
+void stream_poll_every(struct stream *stream, unsigned ms)
+{
+	u64 step_us = ms * 1000UL, now_us = (u64)(ev_now(pump.loop) * 1e6);
+
+	ev_timer_stop(pump.loop, &stream->timer);
+	ev_timer_set(&stream->timer, (double)(step_us - now_us % step_us) / 1e6, 0);
+	ev_timer_start(pump.loop, &stream->timer);
+}
+
+bool stream_ring_bell(struct stream *stream)
+{
+	if (!shared_swap(&stream->cursors->waiting, 0))
+		return false;
+	shared_add(&stream->cursors->bell, 1);
+	syscall(SYS_futex, &stream->cursors->bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+	return true;
+}
+
+void stream_tampered(struct stream *stream)
+{
+	stream->tampered = true;
+	ev_timer_stop(pump.loop, &stream->timer);
+	pump_report(FRAME_TAMPERED, stream->id, NULL, 0);
+}

@@ -1,0 +1,62 @@
+/* The connector's own, true account of each stream, and its view of the stream's buffer. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "connector/pump/shared.h"
+#include "connector/link/frame.h"
+#include "proto/buffer.h"
+
+/* The longest gap between the batches of a stream that is in use. */
+#define STEADY_BATCH_MS 4
+
+/* One stream on one link. */
+struct lane {
+	bool open;   /* The leader has heard the follower open it, and not close it. */
+	bool queued; /* It waits for its turn on the link. */
+	u64 sent;
+	struct positions acknowledged;
+};
+
+struct stream {
+	u32 id;
+	bool open; /* By this side's monitor. */
+	bool tampered;
+	struct cursors *cursors;
+	u8 *ring;
+	struct positions head, tail;
+	ev_timer timer;
+	unsigned quiet;	   /* Polls in a row that found nothing new. */
+	unsigned steady;   /* And those that found a little. */
+	unsigned arrivals; /* Frames since a follower last acknowledged. */
+	struct lane lanes[FOLLOWERS_MAX];
+	LIST_ENTRY(stream) entry;
+};
+
+static inline bool stream_moves(const struct stream *stream)
+{
+	return stream->open && !stream->tampered;
+}
+
+struct stream *stream_find(u32 id);
+
+/* Finds the stream or makes it, not yet open. */
+struct stream *stream_get(u32 id);
+
+bool stream_map(struct stream *stream, int buffer);
+void stream_close(struct stream *stream);
+
+/* Frees the stream, unless it is open somewhere or waits on a link. */
+void stream_release(struct stream *stream);
+
+/* Takes that peer's lane out of every stream. */
+void streams_forget_peer(unsigned peer);
+
+/* Sets the timer to the next multiple of that many milliseconds. */
+void stream_poll_every(struct stream *stream, unsigned ms);
+
+/* Wakes the variant if it waits for a cursor that has just moved, and returns whether it did. */
+bool stream_ring_bell(struct stream *stream);
+
+/* Stops the stream for good, and tells the monitor. */
+void stream_tampered(struct stream *stream);

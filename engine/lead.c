@@ -1,0 +1,219 @@
+/* The leader's side of a call: choosing its route, executing it and making its record. */
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include "engine/arguments.h"
+#include "engine/host.h"
+
+/* The header, a data section, a siginfo and the numbers between them. */
+#define RECORD_FIXED_MAX 1024
+
+#define QUICK_CALLS_MAX 64
+
+static bool connects(const struct call *call)
+{
+	for (unsigned i = CALL_ARGS; i--;)
+		if (call->row->args[i].kind == ARG_FLAGS)
+			return argument(call, i) & MSG_FASTOPEN;
+	return false;
+}
+
+/* Also sets the record's flags. The entry must be encoded, and the file known. */
+enum route lead_route(struct call *call)
+{
+	enum route route = call->seat->plan->route[call->decoded.row];
+	u8 hook = call->row->hook;
+
+	if (call->file.flags & FILE_UNCHECKED)
+		call->flags |= RECORD_UNCHECKED;
+	if (call->file.flags & FILE_LOCAL && (hook == HOOK_READ || hook == HOOK_PREAD))
+		call->flags |= RECORD_LOCAL;
+	if (call->in_local_tree && file_can_open_local(argument(call, 2)) &&
+	    !call->seat->slot->borrowed)
+		call->flags |= RECORD_LOCAL;
+
+	if (call->file.flags & FILE_MIRROR && (hook == HOOK_WRITE || hook == HOOK_PWRITE))
+		call->flags |= RECORD_LOCAL;
+
+	if (route == ROUTE_FAST_NONSOCKET)
+		route = call->file.flags & FILE_SOCKET ? ROUTE_LOCKSTEP : ROUTE_FAST;
+	if (route != ROUTE_FAST)
+		return route;
+	if ((hook == HOOK_OPEN && !(call->flags & RECORD_LOCAL)) ||
+	    (hook == HOOK_SEND && (call->passes_rights || connects(call))))
+		return ROUTE_LOCKSTEP;
+	if (!held_applies(call))
+		return ROUTE_FAST;
+	if (!held_can_queue(call))
+		return ROUTE_LOCKSTEP;
+	call->flags |= RECORD_QUEUED;
+	return ROUTE_FAST;
+}
+
+static void register_token(struct call *call)
+{
+	struct epoll_event event;
+
+	if ((s32)argument(call, 1) == EPOLL_CTL_DEL ||
+	    !host_read(call, &event, argument(call, 3), sizeof(event)))
+		return;
+	event.data.u64 = TOKEN_EPOLL(argument(call, 0), argument(call, 2));
+	call_redirect(call, 3, host_stage(call, &event, sizeof(event)));
+}
+
+static s64 execute(struct call *call)
+{
+	if (call->row->hook == HOOK_EPOLL_CTL)
+		register_token(call);
+	if (call->row->hook != HOOK_OPEN || !(call->flags & RECORD_LOCAL) ||
+	    call->seat->plan->route[call->decoded.row] != ROUTE_FAST)
+		return host_execute(call, call->number, call->registers);
+
+	/* A link could lead out of the tree, so a path with one is opened in lockstep. */
+	s64 result = file_open_local(call, argument(call, 2));
+
+	return result == -ELOOP ? NOT_EXECUTED : result;
+}
+
+/* Each change of turn is a switch of tasks in every variant, so quick calls cause few. */
+static bool passes_turn(const struct call *call)
+{
+	struct slot *slot = call->seat->slot;
+
+	if (!(call->row->flags & ROW_BLOCKS) || call->seat->control->tasks <= 1 ||
+	    (call_is_quick(call) && ++slot->quick_calls < QUICK_CALLS_MAX))
+		return false;
+	slot->quick_calls = 0;
+	return true;
+}
+
+/*
+ * While a read is blocked other threads run, and a follower's see its bytes only when the turn has
+ * come back. So the leader's kernel fills what is left of the slot, if that is large enough.
+ */
+static s64 execute_overlapped(struct call *call)
+{
+	const struct seat *seat = call->seat;
+	u64 to = argument(call, 1), used = smaller(call->entry.size, sizeof(seat->slot->entry));
+	u8 *scratch = seat->slot->entry + used;
+	bool diverts = call->row->args[1].kind == ARG_BYTES_OUT &&
+		       call->bulk <= sizeof(seat->slot->entry) - used &&
+		       host_read(call, scratch, to, call->bulk);
+
+	if (diverts)
+		call_redirect(call, 1, seat->window + WINDOW_KEPT + (u64)(scratch - seat->kept));
+	turn_release(call);
+	s64 result = execute(call);
+
+	turn_take(call);
+	if (!diverts)
+		return result;
+	call_redirect(call, 1, to);
+	return result <= 0 || host_write(call, to, scratch, smaller((u64)result, call->bulk))
+		       ? result
+		       : -EFAULT;
+}
+
+/* Before a call on the fast route. */
+void lead_prepare(struct call *call)
+{
+	if (call->seat->plan->held && !(call->flags & RECORD_QUEUED))
+		held_before(call);
+}
+
+void lead_execute(struct call *call)
+{
+	if (call->flags & RECORD_QUEUED) {
+		call->result = held_queue(call);
+		return;
+	}
+	bool passes = passes_turn(call);
+
+	if (passes && call_is_quick(call))
+		turn_pass(call);
+	call->result = passes && !call_is_quick(call) ? execute_overlapped(call) : execute(call);
+	if (call->result >= 0)
+		call->result = abi_result_to_row(&call->decoded, call->number, call->result);
+	predict_check(call);
+}
+
+/* recvmmsg's result counts messages, whose buffers may be larger than the host's memory. */
+static u64 bytes_in_messages(struct call *call, u64 count)
+{
+	u64 at = argument(call, 1) + offsetof(struct mmsghdr, msg_len), total = 0;
+
+	for (u32 size; count--; at += sizeof(struct mmsghdr), total += size)
+		if (!host_read(call, &size, at, sizeof(size)))
+			return call->bulk;
+	return total;
+}
+
+/* The most that lead_record() writes, given the result. */
+u64 lead_record_room(struct call *call)
+{
+	u64 units = call->result > 0 ? smaller((u64)call->result, TRANSFER_MAX) : 0;
+	u64 bytes = call->row->args[1].kind == ARG_MMSG_OUT ? bytes_in_messages(call, units)
+							    : units * call->scale;
+
+	return RECORD_FIXED_MAX + call->entry.size + call->extra + smaller(call->bulk, bytes);
+}
+
+/* Fills in the header at the writer's start, and pads the record. */
+void record_seal(const struct call *call, struct writer *out, enum record_type type, u64 entry_size,
+		 u64 annex_size)
+{
+	struct record record = {
+		.size = (u32)out->size,
+		.type = (u8)type,
+		.flags = call->flags,
+		.row = call->decoded.row,
+		.task = call->seat->task,
+		.entry_size = (u32)entry_size,
+		.annex_size = (u32)annex_size,
+		.result = call->flags & RECORD_PREDICTED ? 0 : call->result,
+	};
+
+	memcpy(out->start, &record, sizeof(record));
+	while (out->size % RECORD_ALIGN && !out->failed)
+		put_byte(out, 0);
+}
+
+/* Where in its own copy a follower reads or writes, and for a read what it must find. */
+static void put_local(struct call *call, struct writer *out)
+{
+	u8 hook = call->row->hook;
+	u64 size = (u64)call->result;
+
+	put_number(out, (s64)(hook == HOOK_READ || hook == HOOK_WRITE ? call->file.offset
+								      : argument(call, 3)));
+	if (hook == HOOK_WRITE || hook == HOOK_PWRITE)
+		return;
+	struct data data = { .size = size, .bytes = data_space(call, size) };
+
+	host_read(call, (u8 *)data.bytes, argument(call, 1), size);
+	data_put(call, out, &data);
+}
+
+/* Writes the sections of a RECORD_CALL or a RECORD_RESULT, after room for the header. */
+void lead_record(struct call *call, struct writer *out, enum record_type type)
+{
+	u8 hook = call->row->hook;
+	s64 least = hook == HOOK_READ || hook == HOOK_PREAD ? DATA_INLINE_MAX + 1 : 1;
+
+	if (hook != HOOK_OPEN && (call->result < least || call->result > (s64)KEPT_MAX))
+		call->flags &= (u8)~RECORD_LOCAL;
+	put_space(out, sizeof(struct record));
+	if (type == RECORD_CALL && !call->seat->plan->relaxed) {
+		put_bytes(out, call->entry.start, call->entry.size);
+		if (data_is_compared(call)) {
+			struct data data = data_taken(call);
+
+			data_put(call, out, &data);
+		}
+	}
+	if (hook != HOOK_OPEN && call->flags & RECORD_LOCAL)
+		put_local(call, out);
+	else
+		result_put(call, out);
+}

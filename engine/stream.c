@@ -1,0 +1,123 @@
+/* The variant's side of the rings. Only the holder of the turn uses it. */
+#include "base/order.h"
+#include "engine/host.h"
+
+/* Sleeps until the connector moves that cursor on from where it was seen. */
+static bool await_connector(struct call *call, const u64 *cursor, u64 seen)
+{
+	struct cursors *cursors = &call->seat->control->cursors;
+	u32 bell = load_acquire(&cursors->bell);
+
+	shared_swap(&cursors->waiting, 1);
+	return load_acquire(cursor) != seen || host_wait(call, &cursors->bell, bell);
+}
+
+/* Does not give up if the task dies: a record that was begun must be ended. */
+static void await_room(struct call *call, u64 end, const u64 *tail, u64 capacity)
+{
+	bool stalled = false;
+
+	for (u64 seen; end - (seen = load_acquire(tail)) > capacity; stalled = true) {
+		if (!stalled) {
+			call->seat->control->stalls += capacity != 0;
+			host_nudge(call);
+		}
+		await_connector(call, tail, seen);
+	}
+}
+
+u8 *stream_reserve(struct call *call, u64 size)
+{
+	struct cursors *cursors = &call->seat->control->cursors;
+	u64 head = cursors->head;
+
+	await_room(call, head + size, &cursors->tail, RING_SIZE);
+	return call->seat->ring + head % RING_SIZE;
+}
+
+u8 *kept_reserve(struct call *call, u64 size)
+{
+	struct cursors *cursors = &call->seat->control->cursors;
+	u64 head = cursors->kept_head;
+
+	await_room(call, head + ROUND_UP(size, 64), &cursors->kept_tail, KEPT_SIZE);
+	return call->seat->kept + head % KEPT_SIZE;
+}
+
+void kept_commit(struct call *call, u64 size)
+{
+	struct cursors *cursors = &call->seat->control->cursors;
+
+	store_release(&cursors->kept_head, cursors->kept_head + ROUND_UP(size, 64));
+}
+
+void stream_commit(struct call *call, u64 size)
+{
+	struct cursors *cursors = &call->seat->control->cursors;
+
+	shared_swap(&cursors->head, cursors->head + size);
+	if (load_acquire(&cursors->idle) && shared_swap(&cursors->idle, 0))
+		host_nudge(call);
+}
+
+/* Returns once every follower has checked all that the stream holds. */
+void stream_confirm(struct call *call)
+{
+	struct cursors *cursors = &call->seat->control->cursors;
+	struct record record = { .size = sizeof(record), .type = RECORD_CONFIRM };
+
+	memcpy(stream_reserve(call, sizeof(record)), &record, sizeof(record));
+	shared_swap(&cursors->head, cursors->head + sizeof(record));
+	call->seat->control->confirmations++;
+	await_room(call, cursors->head, &cursors->tail, 0);
+}
+
+/* Waits until that many bytes, at most half the ring, can be read. */
+const u8 *stream_peek(struct call *call, u64 size)
+{
+	struct cursors *cursors = &call->seat->control->cursors;
+	u64 tail = cursors->tail;
+
+	for (u64 head; (head = load_acquire(&cursors->head)) - tail < size;)
+		if (!await_connector(call, &cursors->head, head))
+			return NULL;
+	return call->seat->ring + tail % RING_SIZE;
+}
+
+void stream_consume(struct call *call, u64 size)
+{
+	struct cursors *cursors = &call->seat->control->cursors;
+
+	store_release(&cursors->tail, cursors->tail + size);
+}
+
+/*
+ * Waits for this task's next record and copies its header. Followers take turns in the order of
+ * the records: whoever finds another task's at the front gives that task the turn.
+ */
+bool stream_await(struct call *call, struct record *record)
+{
+	/* Each task can add one in a row. More are forged, and must not keep a monitor here. */
+	u32 confirmations = 0;
+
+	while (turn_await(call)) {
+		const u8 *front = stream_peek(call, sizeof(*record));
+
+		if (!front)
+			break;
+		memcpy(record, front, sizeof(*record));
+		if (record->type == RECORD_CONFIRM) {
+			if (++confirmations > SLOT_COUNT)
+				return true;
+			stream_consume(call, sizeof(*record));
+			host_nudge(call);
+		} else if (record->task % SLOT_COUNT != call->seat->task) {
+			/* By the slot that it would get: giving it to itself, a task would spin. */
+			turn_give(call, record->task);
+			confirmations = 0;
+		} else {
+			return true;
+		}
+	}
+	return false;
+}
