@@ -10,6 +10,7 @@
 #include "report/logfile.h"
 
 #define SEE_HELP "; see dmvx log --help"
+#define CANDIDATES_MAX 10
 
 static const char help[] =
 	"Usage: dmvx log [--json] [FILE]\n"
@@ -24,7 +25,9 @@ static const char help[] =
 	"  --help     print this help\n"
 	"  --version  print the version\n"
 	"\n"
-	"FILE defaults to dmvx.jsonl in $LOGS_DIRECTORY, else in $XDG_STATE_HOME/dmvx, else in\n"
+	"ID may be cut short, as long as only one divergence's id starts that way.\n"
+	"FILE may be compressed with gzip.\n"
+	"It defaults to dmvx.jsonl in $LOGS_DIRECTORY, else in $XDG_STATE_HOME/dmvx, else in\n"
 	"~/.local/state/dmvx.\n";
 
 struct request {
@@ -36,6 +39,8 @@ struct request {
 	int json, redact, help;
 	const char *id, *file;
 	json_t *found;
+	json_t *candidates; /* Its keys are the ids that start with "id": one more than are named.
+			     */
 };
 
 static bool parse_options(struct request *request, int argc, char **argv)
@@ -83,6 +88,23 @@ static bool parse_words(struct request *request, char **word)
 	return false;
 }
 
+/* The latest match is kept, but a whole id wins over one that only starts with it. */
+static void consider(struct request *request, json_t *divergence)
+{
+	AUTO_FREE char *id = field_text(divergence, "id");
+
+	if (request->id) {
+		if (strncmp(id, request->id, strlen(request->id)) != 0)
+			return;
+		if (field_is(request->found, "id", request->id) && strcmp(id, request->id) != 0)
+			return;
+		if (json_object_size(request->candidates) <= CANDIDATES_MAX)
+			json_object_set_new(request->candidates, id, json_null());
+	}
+	json_decref(request->found);
+	request->found = json_incref(divergence);
+}
+
 static void take_event(json_t *event, void *context)
 {
 	struct request *request = context;
@@ -91,15 +113,33 @@ static void take_event(json_t *event, void *context)
 		export_redacted(event);
 	} else if (request->action == LIST) {
 		(request->json ? event_print_json : list_event)(event);
-	} else if (field_is(event, "event", "divergence") &&
-		   (!request->id || field_is(event, "id", request->id))) {
-		json_decref(request->found);
-		request->found = json_incref(event);
+	} else if (field_is(event, "event", "divergence")) {
+		consider(request, event);
 	}
+}
+
+static void complain_of_candidates(const struct request *request, const char *path)
+{
+	AUTO_FREE char *names = NULL;
+	size_t size, count = 0;
+	FILE *out = must(open_memstream(&names, &size));
+
+	for (void *at = json_object_iter(request->candidates); at;
+	     at = json_object_iter_next(request->candidates, at))
+		fprintf(out, " %.40s",
+			count++ < CANDIDATES_MAX ? json_object_iter_key(at) : "and more");
+	fclose(out);
+	complain("%s has several divergences that start with %s:%s; give more of the id", path,
+		 request->id, names);
 }
 
 static bool show_found(const struct request *request, const char *path)
 {
+	if (json_object_size(request->candidates) > 1 &&
+	    !field_is(request->found, "id", request->id)) {
+		complain_of_candidates(request, path);
+		return false;
+	}
 	if (request->found)
 		(request->json ? event_print_json : show_divergence)(request->found);
 	else if (request->id)
@@ -118,10 +158,12 @@ static bool serve(struct request *request)
 		return false;
 	}
 	page_begin();
+	request->candidates = must(json_object());
 	bool done = events_read(path, take_event, request) &&
 		    (request->action != SHOW || show_found(request, path));
 
 	json_decref(request->found);
+	json_decref(request->candidates);
 	return done;
 }
 

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/escape.h"
+#include "cli/log/unpack.h"
 
 /* Twice what a divergence with all of its data can take. */
 #define EVENT_SIZE_MAX (16 * MIB)
@@ -33,31 +34,66 @@ static bool visit_line(const char *line, size_t size, event_visitor *visit, void
 	return is_event;
 }
 
-static void visit_lines(FILE *file, const char *path, event_visitor *visit, void *context)
+struct tally {
+	size_t events, skipped, first_skipped;
+	const char *unpacker; /* Set if the file is compressed in a way that is not read here. */
+};
+
+static struct tally visit_lines(FILE *file, event_visitor *visit, void *context)
 {
 	static char line[EVENT_SIZE_MAX];
-	size_t size, skipped = 0, first = 0;
+	struct tally tally = { 0 };
+	size_t size;
 
 	for (size_t number = 1; !ferror(stdout) && read_line(file, line, &size); number++) {
-		if (size && !visit_line(line, size, visit, context) && !skipped++)
-			first = number;
+		if (ferror(file) || (number == 1 && (tally.unpacker = unpack_command(line, size))))
+			break;
+		if (size && visit_line(line, size, visit, context))
+			tally.events++;
+		else if (size && !tally.skipped++)
+			tally.first_skipped = number;
 	}
-	if (skipped == 1)
-		complain("%s:%zu: skipped a line that is torn or not an event", path, first);
-	else if (skipped)
+	return tally;
+}
+
+static void warn_of_skipped(const char *path, struct tally tally)
+{
+	if (tally.skipped == 1)
+		complain("%s:%zu: skipped a line that is torn or not an event", path,
+			 tally.first_skipped);
+	else if (tally.skipped)
 		complain("%s:%zu: skipped this and %zu more lines that are torn or not events",
-			 path, first, skipped - 1);
+			 path, tally.first_skipped, tally.skipped - 1);
+}
+
+static bool read_events(const char *path, event_visitor *visit, void *context, struct error *error)
+{
+	AUTO_FCLOSE FILE *file = unpack_open(path, error);
+
+	if (!file)
+		return fail(error, "%m");
+	struct tally tally = visit_lines(file, visit, context);
+
+	if (ferror(file))
+		return *error->text ? false : fail(error, "%m");
+	if (tally.unpacker)
+		return fail(error,
+			    "it is compressed, and only gzip files are unpacked; "
+			    "pipe it through %s into dmvx log /dev/stdin",
+			    tally.unpacker);
+	if (tally.skipped && !tally.events)
+		return fail(error, "none of its lines is an event; give a file that --log named");
+	warn_of_skipped(path, tally);
+	return true;
 }
 
 bool events_read(const char *path, event_visitor *visit, void *context)
 {
-	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	struct error error = { "" };
 
-	if (file)
-		visit_lines(file, path, visit, context);
-	if (file && !ferror(file))
+	if (read_events(path, visit, context, &error))
 		return true;
-	complain("cannot read the log %s: %m", path);
+	complain("cannot read the log %s: %s", path, error.text);
 	return false;
 }
 

@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 	setenv("NO_COLOR", "1", 1);
 	page_begin();
 	stdout = must(open_memstream(&shown, &shown_size));
-	REQUIRE(events_read(path, print_event, NULL));
+	events_read(path, print_event, NULL);
 	fclose(stdout);
 	stdout = terminal;
 	REQUIRE(is_inert(shown, shown_size));
