@@ -1,10 +1,21 @@
 # What an installation has beside the commands. All of it goes under the prefix.
 find_program(SCDOC scdoc)
 if(SCDOC)
+  # The settings in dmvx-policy(5) come from dmvx itself, which a cross build may be unable to run.
+  if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
+    message(STATUS "CMAKE_CROSSCOMPILING_EMULATOR is not set, so dmvx-policy(5) lists no settings")
+    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/settings.scd "")
+  else()
+    set(to_scdoc ${CMAKE_CURRENT_SOURCE_DIR}/man/settings.sed)
+    add_custom_command(OUTPUT settings.scd DEPENDS dmvx ${to_scdoc}
+      COMMAND dmvx policy settings > settings.txt
+      COMMAND sed -f ${to_scdoc} settings.txt > settings.scd)
+  endif()
   foreach(page dmvx-run.1 dmvx.1 dmvx-policy.5 dmvxd.8)
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/man/${page}.scd)
     string(REGEX MATCH "[0-9]$" section ${page})
-    add_custom_command(OUTPUT ${page} COMMAND ${SCDOC} < ${source} > ${page} DEPENDS ${source})
+    add_custom_command(OUTPUT ${page} DEPENDS ${source} settings.scd VERBATIM
+      COMMAND sed "/The build puts the settings here/r settings.scd" ${source} | ${SCDOC} > ${page})
     install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${page} DESTINATION share/man/man${section})
     list(APPEND pages ${page})
   endforeach()

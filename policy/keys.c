@@ -9,39 +9,64 @@
 
 /* clang-format off */
 const struct key keys[] = {
-	{ "monitor", "level", KEY_LEVEL, AT(level) },
+	{ "monitor", "level", KEY_LEVEL, AT(level),
+	  .help = "The widest set of calls that the leader runs at once and followers compare "
+		  "afterwards. All others wait for every variant, in lockstep." },
 	{ "monitor", "checking", KEY_SWITCH, AT(relaxed), { "strict", "relaxed" },
+	  .help = "Whether the calls that the leader runs at once are compared at all.",
 	  .risk = "calls on the fast path are not compared, so a leak through them goes unseen" },
-	{ "monitor", "output", KEY_SWITCH, AT(held_output), { "async", "held" } },
+	{ "monitor", "output", KEY_SWITCH, AT(held_output), { "async", "held" },
+	  .help = "With held, no byte is sent before the followers have produced it too." },
 
-	{ "calls", "lockstep", KEY_LOCKSTEP, AT(lockstep) },
-	{ "calls", "deny", KEY_DENY, AT(deny) },
+	{ "calls", "lockstep", KEY_LOCKSTEP, AT(lockstep),
+	  .help = "Calls that wait for every variant, whatever the level." },
+	{ "calls", "deny", KEY_DENY, AT(deny),
+	  .help = "Calls that fail with EPERM in every variant. This wins over lockstep." },
 
-	{ "files", "local", KEY_PATHS, AT(local) },
-	{ "files", "mirror", KEY_PATHS, AT(mirror) },
+	{ "files", "local", KEY_PATHS, AT(local),
+	  .help = "Trees that each variant reads from its own host's copy. A stale copy costs "
+		  "only speed." },
+	{ "files", "mirror", KEY_PATHS, AT(mirror),
+	  .help = "Trees that each variant also writes in a copy of its own." },
 	{ "files", "unchecked", KEY_PATHS, AT(unchecked),
+	  .help = "Files that may differ between variants, such as a log that prints addresses.",
 	  .risk = "bytes written there are not compared, so a leak into these files goes unseen" },
 
-	{ "replication", "predict", KEY_SWITCH, AT(predict), { "no", "yes" } },
+	{ "replication", "predict", KEY_SWITCH, AT(predict), { "no", "yes" },
+	  .help = "Whether results that every variant can foresee are left out of what the "
+		  "leader sends." },
 	{ "replication", "on-mispredict", KEY_CHOICE, AT(on_mispredict),
-	  { "correct", "retry", "stop" } },
+	  { "correct", "retry", "stop" },
+	  .help = "What follows when such a result is not the one foreseen." },
 	{ "replication", "shared-memory", KEY_SWITCH, AT(free_shared_memory), { "ordered", "free" },
+	  .help = "Whether processes that share writable memory run one at a time, in the "
+		  "leader's order.",
 	  .risk = "a program whose calls depend on shared memory can raise a false alarm" },
 
 	{ "diversity", "layout", KEY_SWITCH, AT(same_data), { "disjoint", "same-data" },
+	  .help = "Which addresses differ between variants: all, or only those of code.",
 	  .risk = "data has the same addresses in every variant, so an attack that needs no code "
 		  "address goes unseen" },
-	{ "diversity", "heap", KEY_SWITCH, AT(typed_heap), { "system", "typed" } },
+	{ "diversity", "heap", KEY_SWITCH, AT(typed_heap), { "system", "typed" },
+	  .help = "With typed, followers use another allocator, so that a heap bug has another "
+		  "effect there." },
 	{ "diversity", "builds", KEY_SWITCH, AT(any_builds), { "same", "any" },
+	  .help = "Whether every host must have the same builds of the program and its "
+		  "libraries.",
 	  .risk = "hosts whose packages differ get a false alarm, not a refusal to start" },
 
 	{ "failure", "on-divergence", KEY_SWITCH, AT(detach_on_divergence), { "stop", "detach" },
+	  .help = "What follows when the variants disagree.",
 	  .risk = "an attack is logged but not stopped" },
 	{ "failure", "on-follower-loss", KEY_SWITCH, AT(continue_on_loss), { "stop", "continue" },
+	  .help = "What follows when a follower dies or cannot be reached.",
 	  .risk = "whoever can cut the link can switch the protection off" },
-	{ "failure", "timeout", KEY_DURATION, AT(timeout_ms) },
+	{ "failure", "timeout", KEY_DURATION, AT(timeout_ms),
+	  .help = "How long the link may be silent, or a variant may wait for one that makes no "
+		  "progress." },
 
-	{ "log", "data", KEY_CHOICE, AT(log_data), { "excerpt", "none", "full" } },
+	{ "log", "data", KEY_CHOICE, AT(log_data), { "excerpt", "none", "full" },
+	  .help = "How much of the program's data a report holds." },
 	{ 0 },
 };
 /* clang-format on */
@@ -99,4 +124,22 @@ const char *key_word(const struct key *key, unsigned index)
 	if (key->kind == KEY_LEVEL)
 		return index < LEVEL_LOCKSTEP ? level_name(index) : NULL;
 	return index < KEY_WORDS ? key->words[index] : NULL;
+}
+
+const char *key_takes(const struct key *key)
+{
+	switch (key->kind) {
+	case KEY_SWITCH:
+	case KEY_CHOICE:
+	case KEY_LEVEL:
+		break;
+	case KEY_DURATION:
+		return "a duration, such as 500ms, 10s or 2m";
+	case KEY_LOCKSTEP:
+	case KEY_DENY:
+		return "a list of calls";
+	case KEY_PATHS:
+		return "a list of absolute paths";
+	}
+	return NULL;
 }

@@ -21,6 +21,7 @@ struct key {
 	enum key_kind kind;
 	size_t field; /* Its offset in struct policy. */
 	const char *words[KEY_WORDS];
+	const char *help; /* Full sentences, for dmvx-policy(5) and "dmvx policy settings". */
 	const char *risk; /* What a switch that is on, or a list that is not empty, gives up. */
 };
 
@@ -39,3 +40,6 @@ static inline bool key_is_list(const struct key *key)
 
 /* The words that a switch, choice or level takes, then NULL. */
 const char *key_word(const struct key *key, unsigned index);
+
+/* What a key without such words takes, as in "a duration". */
+const char *key_takes(const struct key *key);

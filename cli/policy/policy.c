@@ -12,11 +12,13 @@
 
 static const char help[] =
 	"Usage: dmvx policy list\n"
+	"       dmvx policy settings\n"
 	"       dmvx policy check FILE\n"
 	"       dmvx policy explain FILE [CALL]\n"
 	"       dmvx policy learn [-o FILE] [--merge] -- PROGRAM [ARG]...\n"
 	"\n"
 	"  list      the shipped policies; their names can stand for FILE\n"
+	"  settings  every setting, with its default, its meaning and its values\n"
 	"  check     report every error, and warn of risky settings; fails only on errors\n"
 	"  explain   for each call, who runs it, how it is compared and which setting\n"
 	"            decided that; /dev/null as FILE explains the defaults\n"
@@ -49,6 +51,13 @@ static int list(char **operands)
 	(void)operands;
 	source_each_shipped(list_one, &status);
 	return status;
+}
+
+static int settings(char **operands)
+{
+	(void)operands;
+	policy_describe_settings();
+	return EXIT_SUCCESS;
 }
 
 static void show_error(const char *text)
@@ -103,6 +112,7 @@ static const struct action {
 	int (*run)(char **operands);
 } actions[] = {
 	{ "list", "", 0, 0, list },
+	{ "settings", "", 0, 0, settings },
 	{ "check", " FILE", 1, 1, check },
 	{ "explain", " FILE [CALL]", 1, 2, explain },
 };
@@ -130,7 +140,8 @@ int command_policy(int argc, char **argv)
 		}
 	}
 	if (argc < 2) {
-		complain("policy needs list, check, explain or learn; see dmvx policy --help");
+		complain("policy needs list, settings, check, explain or learn; see dmvx policy "
+			 "--help");
 		return EXIT_USAGE;
 	}
 	for (size_t i = 0; i < COUNT_OF(actions); i++) {

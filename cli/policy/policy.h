@@ -12,3 +12,6 @@ void policy_explain(const struct policy *policy, struct row_span span);
 
 /* "dmvx policy learn". argv[0] is "learn", and it returns the exit status. */
 int policy_learn(int argc, char **argv);
+
+/* Prints every setting, with its default, its meaning and its values. */
+void policy_describe_settings(void);

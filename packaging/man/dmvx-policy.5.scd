@@ -27,30 +27,15 @@ local = /srv/www
 on-follower-loss = continue
 ```
 
-# SECTIONS
+# SETTINGS
 
-*[monitor]*
-	Which calls take the fast path, how strictly they are checked, and whether output is held.
+Each is shown as _SECTION_._KEY_ with its default, which is the form that *dmvx-run --set* takes. In
+a file, _KEY_ stands under *[*_SECTION_*]*. Before the first section, *include* names shipped
+policies or files to start from. *dmvx policy settings* prints the settings too.
 
-*[calls]*
-	Calls that are kept in lockstep, or denied.
-
-*[files]*
-	Trees of which each variant has its own copy, and files whose bytes are not compared.
-
-*[replication]*
-	Prediction, and the ordering of processes that share memory.
-
-*[diversity]*
-	How the variants differ: in layout, heap and build.
-
-*[failure]*
-	What follows a divergence or a lost follower, and the timeout.
-
-*[log]*
-	How much program data a report holds.
+; The build puts the settings here.
 
 # SEE ALSO
 
-*dmvx*(1), *dmvx-run*(1), and for every setting _policy.md_ in _share/doc/dmvx/docs_ under the
+*dmvx*(1), *dmvx-run*(1), and for levels, syntax and limits _policy.md_ in _share/doc/dmvx/docs_ under the
 prefix.

@@ -16,15 +16,15 @@ Each has *--help* and *--version*.
 	Make a key for the link to a remote follower. It never overwrites a file.
 
 *log* [--json] [_FILE_]
-	List events.
+	List events. _FILE_ may be compressed with gzip.
 
 *log show* [_ID_] [_FILE_]
-	Show one divergence in full, by default the latest.
+	Show one divergence in full, by default the latest. The start of an id is enough.
 
 *log export --redact* [_FILE_]
 	Print a copy without program data, for a bug report.
 
-*policy* list|check|explain|learn ...
+*policy* list|settings|check|explain|learn ...
 	Work with policies: see *dmvx-policy*(5).
 
 *status* [--json|--prometheus] [_NAME_]

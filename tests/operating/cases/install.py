@@ -25,6 +25,12 @@ def test_unprivileged_user(bed):
     expect_usable(bed, PREFIX, build)
 
 
+def settings():
+    """Every SECTION.KEY in the parser's table."""
+    table = (Path(__file__).parents[3] / "policy/keys.c").read_text()
+    return [".".join(key) for key in re.findall(r'{ "([\w-]+)", "([\w-]+)", KEY_', table)]
+
+
 def test_man_pages(bed):
     install(bed)
     pages = {page.name: page.read_text() for page in PREFIX.glob("share/man/man?/*")}
@@ -33,6 +39,10 @@ def test_man_pages(bed):
     expect_equal(sorted(pages), ["dmvx-policy.5", "dmvx-run.1", "dmvx.1", "dmvxd.8"], "the pages")
     for command in re.findall(r"^  (\w+)", dmvx(bed, "--help"), re.MULTILINE):
         expect_in(rf"\fB{command}", pages["dmvx.1"], "dmvx(1)")
+    policy = pages["dmvx-policy.5"].replace("\\-", "-").replace("\\&", "")
+    for wanted in *(rf"\fB{key}\fR =" for key in settings()), "One of: async, held.":
+        expect_in(wanted, policy, "dmvx-policy(5)")
+    expect("(null)" not in policy, "a row of policy/keys.c has no .help")
     for command, page in ("dmvx-run", "dmvx-run.1"), ("dmvxd", "dmvxd.8"):
         usage = output(PREFIX / "bin" / command, "--help")
         for option in re.findall(r"^  --([\w-]+)", usage, re.MULTILINE):
@@ -61,11 +71,15 @@ def test_logrotate(bed):
 
 
 def completions(*words):
-    script = """. "$1"; shift; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
-                $(complete -p "$1" | awk '{ print $(NF - 1) }') "$1" "${@: -1}" "${@: -2:1}"
+    """What is offered for the last word, which bash breaks at "=" and ":" before it asks."""
+    script = """. "$1"; COMP_LINE=$2 COMP_POINT=${#2}; shift 2
+                COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) word=${*: -1}
+                $(complete -p "$1" | awk '{ print $(NF - 1) }') "$1" "${word#[=:]}" "${@: -2:1}"
                 printf '%s\\n' "${COMPREPLY[@]}" """
+    pieces = [piece for word in words for piece in re.findall("[=:]|[^=:]+|^$", word)]
     return output("env", f"PATH={PREFIX}/bin:{os.environ['PATH']}", "bash", "-c", script, "bash",
-                  PREFIX / "share/bash-completion/completions" / words[0], *words).splitlines()
+                  PREFIX / "share/bash-completion/completions" / words[0], " ".join(words),
+                  *pieces).splitlines()
 
 
 def test_completion(bed):
@@ -79,5 +93,17 @@ def test_completion(bed):
                           (["dmvx-run", "--wa"], "--wait-follower"),
                           (["dmvx", "unit", "--policy", "red"], "redis"),
                           (["dmvx", "unit", "lightt"], "lighttpd"),
+                          (["dmvx", "policy", "check", "red"], "redis"),
+                          (["dmvx", "bench", "--policy", "red"], "redis"),
+                          (["dmvx-run", "--set", "monitor.l"], "monitor.level="),
+                          (["dmvx-run", "--set=monitor.output=h"], "held"),
+                          (["dmvx-run", "--set", "calls.deny=kill,execvea"], "kill,execveat"),
+                          (["dmvx-run", "--set", "calls.deny=ioctl:FIONR"], "FIONREAD"),
+                          (["dmvx", "unit", "--set", "files.local=/pro"], "/proc/"),
+                          (["dmvx-run", "--metrics", "12"], "127.0.0.1:"),
+                          (["dmvxd", "--metrics", "12"], "127.0.0.1:"),
                           (["dmvxd", "--al"], "--allow")):
         expect_equal(completions(*words), [wanted], f"the completions of {words}")
+    expect_equal(completions("dmvx-run", "--set", ""), [f"{key}=" for key in settings()], "keys")
+    expect_equal(completions("dmvx-run", "--set", "log.data="), ["excerpt", "none", "full"],
+                 "values")
