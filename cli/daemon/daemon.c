@@ -10,8 +10,12 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
+#include "cli/metrics/protocol.h"
+#include "cli/metrics/start.h"
 #include "connector/pump/confine.h"
 #include "connector/link/listener.h"
 #include "monitor/monitor.h"
@@ -25,6 +29,8 @@ static struct link_key keys[DAEMON_KEYS_MAX];
 static struct admission admission = { .keys = keys };
 static pid_t runs[DAEMON_RUNS_MAX];
 static unsigned run_count;
+static ev_io scrapes;
+static u64 start_time, runs_started, refusals;
 
 /* All of them or none. */
 static bool read_keys(struct error *error)
@@ -78,10 +84,13 @@ static void on_admitted(struct link *link)
 
 	if (!pid)
 		follow(link);
-	if (pid < 0)
+	if (pid < 0) {
 		complain("cannot start a follower for %s: %m", link_name(link));
-	else
+		refusals++;
+	} else {
 		runs[run_count++] = pid;
+		runs_started++;
+	}
 	admission.full = run_count == options->max_runs;
 	link_free(link);
 }
@@ -91,6 +100,7 @@ static void on_refused(const char *peer, const char *reason)
 {
 	static ev_tstamp last;
 
+	refusals++;
 	if (ev_now(loop) >= last && ev_now(loop) < last + 1)
 		return;
 	last = ev_now(loop);
@@ -181,6 +191,50 @@ static void warn_of_unreadable_keys(void)
 				 options->user, options->key_files[i]);
 }
 
+/* docs/metrics.md lists these too. */
+static void write_metrics(FILE *out)
+{
+	metrics_write_one(out, "daemon_runs", run_count, "Runs that this dmvxd follows now.");
+	metrics_write_one(out, "daemon_max_runs", options->max_runs, "The value of --max-runs.");
+	metrics_write_one(out, "daemon_started_runs_total", runs_started, "Leaders taken on.");
+	metrics_write_one(out, "daemon_refusals_total", refusals, "Leaders turned away.");
+	metrics_write_one(out, "daemon_start_time_seconds", start_time,
+			  "When dmvxd started, since the epoch.");
+}
+
+static void on_scrape(struct ev_loop *running, ev_io *io, int events)
+{
+	(void)events;
+	if (metrics_answer(io->fd, write_metrics))
+		return;
+	complain("dmvx-metrics has ended; restart dmvxd to have --metrics again");
+	ev_io_stop(running, io);
+	close(io->fd);
+}
+
+static bool serve_metrics(int socket, struct error *error)
+{
+	int fd = metrics_start(socket, error);
+
+	if (fd < 0)
+		return false;
+	start_time = (u64)time(NULL);
+	ev_io_init(&scrapes, on_scrape, fd, EV_READ);
+	ev_io_start(loop, &scrapes);
+	return true;
+}
+
+/* Ports are bound before the user changes, and dmvx-metrics is started after. */
+static bool drop_privileges_and_serve_metrics(struct error *error)
+{
+	AUTO_CLOSE int socket = options->metrics ? metrics_listen(options->metrics, error) : -1;
+
+	if (options->metrics && socket < 0)
+		return false;
+	return (!options->user || become(options->user, error)) && confine_daemon(error) &&
+	       (!options->metrics || serve_metrics(socket, error));
+}
+
 bool daemon_serve(const struct daemon_options *given, struct error *error)
 {
 	static const struct listener_events events = { on_admitted, on_refused };
@@ -191,8 +245,8 @@ bool daemon_serve(const struct daemon_options *given, struct error *error)
 	if (!read_keys(error) || !watch_signals(error))
 		return false;
 	listener = listener_open(loop, options->listen, &admission, &events, error);
-	if (!listener || (options->user && !become(options->user, error)) ||
-	    !confine_daemon(error) || (options->log_file && !check_log(error)))
+	if (!listener || !drop_privileges_and_serve_metrics(error) ||
+	    (options->log_file && !check_log(error)))
 		return false;
 	prctl(PR_SET_DUMPABLE, 0); /* Followers run as the same user, and the keys are here. */
 	complain("listening on %s", listener_name(listener));

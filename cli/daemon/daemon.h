@@ -16,6 +16,7 @@ struct daemon_options {
 	struct trees allowed;
 	const char *user;
 	const char *log_file;
+	const char *metrics;
 	unsigned max_runs;
 };
 

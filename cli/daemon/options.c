@@ -17,6 +17,7 @@ static const char help[] =
 	"  --user NAME           become this user after binding the port\n"
 	"  --log FILE            append the followers' events here\n"
 	"  --max-runs N          refuse leaders beyond this many at once; default 256\n"
+	"  --metrics HOST:PORT   serve Prometheus metrics at /metrics there\n"
 	"  --help, --version\n"
 	"\n"
 	"SIGHUP rereads the keys. Neither that nor a restart disturbs running followers.\n"
@@ -29,6 +30,7 @@ enum {
 	USER,
 	LOG,
 	MAX_RUNS,
+	METRICS,
 	HELP,
 	VERSION
 };
@@ -40,6 +42,7 @@ static const struct option known[] = {
 	{ "user", required_argument, NULL, USER },
 	{ "log", required_argument, NULL, LOG },
 	{ "max-runs", required_argument, NULL, MAX_RUNS },
+	{ "metrics", required_argument, NULL, METRICS },
 	{ "help", no_argument, NULL, HELP },
 	{ "version", no_argument, NULL, VERSION },
 	{ 0 },
@@ -77,6 +80,8 @@ static bool take_value(int option, struct daemon_options *options, struct error 
 		return take_once(&options->user, name, error);
 	case LOG:
 		return take_once(&options->log_file, name, error);
+	case METRICS:
+		return take_once(&options->metrics, name, error);
 	case ALLOW:
 		return allow_add(&options->allowed, optarg, error);
 	case MAX_RUNS:

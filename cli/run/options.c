@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "cli/metrics/start.h"
 #include "cli/options.h"
 #include "cli/run/run.h"
 #include "policy/duration.h"
@@ -24,6 +25,7 @@ static const char help[] =
 	"                                else your state directory\n"
 	"  --on-event COMMAND            run for a divergence or a lost follower, with\n"
 	"                                the event on standard input\n"
+	"  --metrics HOST:PORT           serve Prometheus metrics at /metrics there\n"
 	"  --stats FILE                  write counters as JSON at exit\n"
 	"  --observe FILE                write the calls and directories that the monitor\n"
 	"                                saw, as JSON at exit; for \"dmvx policy learn\"\n"
@@ -49,6 +51,7 @@ enum option_index {
 	NAME,
 	LOG,
 	ON_EVENT,
+	METRICS,
 	STATS,
 	OBSERVE,
 	HELP,
@@ -71,6 +74,7 @@ static const struct option options[OPTION_COUNT + 1] = {
 	OPTION(NAME, "name", required_argument),
 	OPTION(LOG, "log", required_argument),
 	OPTION(ON_EVENT, "on-event", required_argument),
+	OPTION(METRICS, "metrics", required_argument),
 	OPTION(STATS, "stats", required_argument),
 	OPTION(OBSERVE, "observe", required_argument),
 	OPTION(HELP, "help", no_argument),
@@ -203,8 +207,22 @@ static bool fill_policy(const struct given *given, struct policy *policy, struct
 	return !errors.count || fail(error, "%s", errors.first.text);
 }
 
-bool run_parse(int argc, char **argv, struct launch *launch, struct policy *policy,
-	       struct error *error)
+static bool fill_extras(const struct given *given, struct run_extras *extras, struct error *error)
+{
+	extras->metrics = given->value[METRICS];
+	extras->unused_key = given->value[KEY] && !given->value[FOLLOWER];
+	return !extras->metrics || metrics_check_address(extras->metrics, error);
+}
+
+void run_warn(const struct run_extras *extras)
+{
+	if (extras->unused_key)
+		complain("warning: --key is not used without --follower, so the follower runs on "
+			 "this host; add --follower HOST, or leave out --key");
+}
+
+bool run_parse(int argc, char **argv, struct launch *launch, struct run_extras *extras,
+	       struct policy *policy, struct error *error)
 {
 	AUTO_FREE const char **settings = must(calloc((size_t)argc + 1, sizeof(*settings)));
 	struct given given = { .settings = settings };
@@ -213,5 +231,6 @@ bool run_parse(int argc, char **argv, struct launch *launch, struct policy *poli
 		return false;
 	launch->arguments = argv + optind;
 	launch->policy = policy;
-	return fill_launch(&given, launch, error) && fill_policy(&given, policy, error);
+	return fill_launch(&given, launch, error) && fill_extras(&given, extras, error) &&
+	       fill_policy(&given, policy, error);
 }

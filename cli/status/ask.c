@@ -132,6 +132,18 @@ bool status_collect(json_t *runs, const char *name)
 	return complete;
 }
 
+json_t *status_refresh(const json_t *run)
+{
+	json_t *found = must(json_array());
+
+	collect_one(found, (uid_t)field_count(run, "uid"),
+		    json_string_value(json_object_get(run, "run")), NULL);
+	json_t *state = json_incref(json_array_get(found, 0));
+
+	json_decref(found);
+	return state;
+}
+
 bool status_detach(const json_t *run)
 {
 	const char *id = json_string_value(json_object_get(run, "run"));

@@ -66,6 +66,11 @@ static void print_json(const json_t *runs)
 	json_decref(all);
 }
 
+static void print_metrics(const json_t *runs)
+{
+	status_write_metrics(stdout, runs);
+}
+
 static bool show(const char *name, void (*print)(const json_t *runs))
 {
 	json_t *runs = must(json_array());
@@ -97,9 +102,8 @@ int command_status(int argc, char **argv)
 	}
 	if (json)
 		return show(argv[optind], print_json) ? EXIT_SUCCESS : EXIT_FAILURE;
-	return show(argv[optind], metrics ? status_print_metrics : status_print_table)
-		       ? EXIT_SUCCESS
-		       : EXIT_FAILURE;
+	return show(argv[optind], metrics ? print_metrics : status_print_table) ? EXIT_SUCCESS
+										: EXIT_FAILURE;
 }
 
 static bool detach_only(const json_t *runs, const char *name)

@@ -1,7 +1,8 @@
-/* The runs on this host, as their monitors describe them. For cli/status/. */
+/* The runs on this host, as their monitors describe them. For cli/status/ and cli/exporter/. */
 #pragma once
 
 #include <jansson.h>
+#include <stdio.h>
 
 #include "base/types.h"
 
@@ -12,11 +13,14 @@
  */
 bool status_collect(json_t *runs, const char *name);
 
+/* The present state of one of those runs. NULL if it has ended or cannot be asked. */
+json_t *status_refresh(const json_t *run);
+
 /* Detaches one of those runs, or says why not. */
 bool status_detach(const json_t *run);
 
 void status_print_table(const json_t *runs);
-void status_print_metrics(const json_t *runs);
+void status_write_metrics(FILE *out, const json_t *runs);
 
 static inline size_t status_live_followers(const json_t *run)
 {

@@ -208,6 +208,18 @@ void sandbox_loosen(const struct service *service, const struct launch *launch)
 	loosen_view(service, launch);
 }
 
+void sandbox_loosen_for_metrics(const struct service *service)
+{
+	if (service_has(service, "RestrictAddressFamilies"))
+		loosen("For --metrics.", "RestrictAddressFamilies=AF_INET AF_INET6");
+	if (service_has(service, "IPAddressDeny"))
+		complain("the unit has IPAddressDeny=; add the address of whoever reads --metrics "
+			 "to IPAddressAllow=");
+	if (service_has(service, "PrivateNetwork"))
+		complain("the unit has PrivateNetwork=, so only its own namespace can read "
+			 "--metrics");
+}
+
 bool sandbox_check(const struct service *service, const struct launch *launch, struct error *error)
 {
 	static const struct {

@@ -37,6 +37,7 @@ struct request {
 	char **words; /* dmvx-run's command line, with each option as --NAME=VALUE. */
 	int count;
 	struct launch launch;
+	struct run_extras extras;
 	struct policy policy;
 };
 
@@ -73,7 +74,8 @@ static bool parse_words(struct request *request, struct error *error)
 	*launch = (struct launch){ 0 };
 	request->words[request->count] = "";
 	optind = 1;
-	bool good = run_parse(request->count + 1, request->words, launch, &request->policy, error);
+	bool good = run_parse(request->count + 1, request->words, launch, &request->extras,
+			      &request->policy, error);
 
 	request->words[request->count] = NULL;
 	for (unsigned i = 0; good && i < launch->follower_count; i++)
@@ -133,6 +135,9 @@ static int serve(char **words, struct request *request, struct service *service,
 	    !sandbox_check(service, &request->launch, error))
 		return EXIT_FAILURE;
 	drop_in_print(service, &request->launch, request->words + 1);
+	if (request->extras.metrics)
+		sandbox_loosen_for_metrics(service);
+	run_warn(&request->extras);
 	return EXIT_SUCCESS;
 }
 

@@ -49,3 +49,4 @@ bool sandbox_check(const struct service *service, const struct launch *launch, s
 
 /* Prints the settings that loosen the sandbox, each with its reason. */
 void sandbox_loosen(const struct service *service, const struct launch *launch);
+void sandbox_loosen_for_metrics(const struct service *service);

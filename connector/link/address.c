@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cleanup.h"
+
 static void make_name(struct address *address)
 {
 	snprintf(address->name, sizeof(address->name),
@@ -60,4 +62,37 @@ struct address address_of(const struct sockaddr_storage *socket, socklen_t size)
 		    address.port, sizeof(address.port), NI_NUMERICHOST | NI_NUMERICSERV);
 	make_name(&address);
 	return address;
+}
+
+static int bind_one(const struct addrinfo *at, struct address *bound, struct error *error)
+{
+	AUTO_CLOSE int fd = socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct sockaddr_storage name;
+	socklen_t size = sizeof(name);
+
+	/* Followers outlive a restart, and their links still have the port. */
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
+	    bind(fd, at->ai_addr, at->ai_addrlen) || listen(fd, SOMAXCONN) ||
+	    getsockname(fd, (struct sockaddr *)&name, &size)) {
+		int cause = errno;
+
+		fail(error, "%s", strerror(cause));
+		return -cause;
+	}
+	*bound = address_of(&name, size);
+	return take_fd(&fd);
+}
+
+int address_listen(struct address *address, struct error *error)
+{
+	struct addrinfo *list = address_resolve(address, error);
+	int fd = -EADDRNOTAVAIL;
+
+	for (const struct addrinfo *at = list; at && fd < 0; at = at->ai_next)
+		fd = bind_one(at, address, error);
+	if (list)
+		freeaddrinfo(list);
+	if (fd < 0)
+		fail(error, "cannot listen on %s: %s", address->name, error->text);
+	return fd;
 }

@@ -1,4 +1,4 @@
-/* Addresses as people write them: HOST, HOST:PORT or [::1]:7447. For connector/ and dmvxd. */
+/* Addresses as people write them: HOST, HOST:PORT or [::1]:7447. For connector/ and cli/. */
 #pragma once
 
 #include <netdb.h>
@@ -20,3 +20,6 @@ struct addrinfo *address_resolve(const struct address *address, struct error *er
 
 /* The numeric address of a socket or its peer. */
 struct address address_of(const struct sockaddr_storage *socket, socklen_t size);
+
+/* Returns a non-blocking listening socket, or minus an errno. The address gets the bound port. */
+int address_listen(struct address *address, struct error *error);

@@ -1,7 +1,6 @@
 #include "connector/link/listener.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/queue.h>
 
 #include "base/cleanup.h"
@@ -145,43 +144,12 @@ static void on_connection(struct ev_loop *loop, ev_io *io, int events)
 	}
 }
 
-static int bind_one(const struct addrinfo *at, struct address *bound, struct error *error)
-{
-	AUTO_CLOSE int fd = socket(at->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	struct sockaddr_storage name;
-	socklen_t size = sizeof(name);
-
-	/* Followers outlive a restart, and their links still have the port. */
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
-	    bind(fd, at->ai_addr, at->ai_addrlen) || listen(fd, SOMAXCONN) ||
-	    getsockname(fd, (struct sockaddr *)&name, &size)) {
-		fail(error, "%s", strerror(errno));
-		return -1;
-	}
-	*bound = address_of(&name, size);
-	return take_fd(&fd);
-}
-
-static int bind_any(struct address *address, struct error *error)
-{
-	struct addrinfo *list = address_resolve(address, error);
-	int fd = -1;
-
-	for (const struct addrinfo *at = list; at && fd < 0; at = at->ai_next)
-		fd = bind_one(at, address, error);
-	if (list)
-		freeaddrinfo(list);
-	if (fd < 0)
-		fail(error, "cannot listen on %s: %s", address->name, error->text);
-	return fd;
-}
-
 struct listener *listener_open(struct ev_loop *loop, const char *text,
 			       const struct admission *admission,
 			       const struct listener_events *events, struct error *error)
 {
 	struct address address;
-	int fd = address_parse(text, &address, error) ? bind_any(&address, error) : -1;
+	int fd = address_parse(text, &address, error) ? address_listen(&address, error) : -1;
 
 	if (fd < 0)
 		return NULL;

@@ -20,7 +20,8 @@ becomes the program, and prints nothing while all is well.
 	Once for each follower. The default is one local follower.
 
 *--key* _FILE_
-	The link's shared key, for remote followers.
+	The link's shared key, for remote followers. Without *--follower* it is not used, and a
+	warning says so.
 
 *--wait-follower* _DURATION_
 	Keep trying this long at the start.
@@ -46,6 +47,10 @@ becomes the program, and prints nothing while all is well.
 
 *--on-event* _COMMAND_
 	Run for a divergence or a lost follower, with the event on standard input.
+
+*--metrics* _HOST_:_PORT_
+	Serve Prometheus metrics at _/metrics_ on this address, to anyone who can reach it, for as
+	long as the run lasts. See _metrics.md_ in the manual.
 
 *--stats* _FILE_
 	Write counters as JSON at exit.

@@ -36,6 +36,10 @@ SIGHUP rereads the keys. Neither that nor a restart disturbs running followers.
 *--max-runs* _N_
 	Refuse leaders beyond this many at once. The default is 256.
 
+*--metrics* _HOST_:_PORT_
+	Serve Prometheus metrics at _/metrics_ on this address, to anyone who can reach it. See
+	_metrics.md_ in the manual.
+
 *--help*, *--version*
 	Print the options, or the version.
 

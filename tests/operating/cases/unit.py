@@ -84,6 +84,8 @@ def test_loosens_only_for_a_need(bed):
             ("LockPersonality=yes", [], same_data, "LockPersonality", "no"),
             ("RestrictAddressFamilies=none", [], REMOTE, "RestrictAddressFamilies", "AF_INET"),
             ("RestrictAddressFamilies=none", REMOTE, rdma, "RestrictAddressFamilies", "AF_NETLINK"),
+            ("RestrictAddressFamilies=none", [], ["--metrics", "[::1]:9447"],
+             "RestrictAddressFamilies", "AF_INET6"),
             ("IPAddressDeny=any", [], REMOTE, "IPAddressAllow", "192.0.2.2"),
             ("CapabilityBoundingSet=", REMOTE + same_data, same_data, "CapabilityBoundingSet",
              "CAP_SETPCAP"),
