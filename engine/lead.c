@@ -195,7 +195,7 @@ static void put_local(struct call *call, struct writer *out)
 	data_put(call, out, &data);
 }
 
-/* Writes the sections of a RECORD_CALL or a RECORD_RESULT, after room for the header. */
+/* Writes the sections of a RECORD_CALL or a RECORD_RESULT. The writer stands after the header. */
 void lead_record(struct call *call, struct writer *out, enum record_type type)
 {
 	u8 hook = call->row->hook;
@@ -203,7 +203,7 @@ void lead_record(struct call *call, struct writer *out, enum record_type type)
 
 	if (hook != HOOK_OPEN && (call->result < least || call->result > (s64)KEPT_MAX))
 		call->flags &= (u8)~RECORD_LOCAL;
-	put_space(out, sizeof(struct record));
+	
 	if (type == RECORD_CALL && !call->seat->plan->relaxed) {
 		put_bytes(out, call->entry.start, call->entry.size);
 		if (data_is_compared(call)) {

@@ -36,7 +36,7 @@ static bool lead(struct call *call, u64 site)
 		return false;
 
 	u64 room = lead_record_room(call);
-	struct writer out = { .start = stream_reserve(call, room), .room = room };
+	struct writer out = { stream_reserve(call, room), sizeof(struct record), .room = room };
 
 	lead_record(call, &out, RECORD_CALL);
 	if (load_acquire(&seat->slot->signal_deferred))

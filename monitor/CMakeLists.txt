@@ -5,14 +5,14 @@ endif()
 
 dmvx_part(monitor dmvx_policy dmvx_report dmvx_connector PkgConfig::MONITOR ${ZYDIS})
 
-# The same engine that ipmon has, with this folder's host.c behind it.
+# The same engine that ipmon has, with tasks/host.c behind it.
 file(GLOB engine CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/engine/*.c)
-target_sources(dmvx_monitor PRIVATE ${engine} image.S)
-target_include_directories(dmvx_monitor PUBLIC arch/${DMVX_ARCH})
+target_sources(dmvx_monitor PRIVATE ${engine} tasks/ipmon-code.S)
+target_include_directories(dmvx_monitor PUBLIC trace/arch/${DMVX_ARCH})
 
 set(ipmon_bin ${PROJECT_BINARY_DIR}/ipmon/ipmon.bin)
-set_source_files_properties(image.S PROPERTIES
+set_source_files_properties(tasks/ipmon-code.S PROPERTIES
   COMPILE_DEFINITIONS IPMON_BIN="${ipmon_bin}" OBJECT_DEPENDS ${ipmon_bin})
-set_source_files_properties(arbiter.c PROPERTIES
+set_source_files_properties(image/arbiter.c PROPERTIES
   COMPILE_DEFINITIONS IPMON_KEEPS_TOKEN=${IPMON_KEEPS_TOKEN})
 add_dependencies(dmvx_monitor ipmon_image)

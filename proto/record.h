@@ -25,7 +25,7 @@
 
 #include "base/types.h"
 
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 #define RECORD_ALIGN 8UL
 #define DATA_INLINE_MAX 240
 

@@ -25,7 +25,7 @@ static double time_reads(struct task *task, const struct timed_call *call, long 
 	for (long i = 0; i < count; i++) {
 		trap(task, call->number, call->registers);
 		if (guarded && stage_arguments(task))
-			carry_encode(task);
+			task_encode_call(task);
 		if (data_is_compared(&task->call))
 			data_offered(&task->call);
 	}

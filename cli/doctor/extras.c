@@ -3,7 +3,7 @@
 #include "cli/doctor/doctor.h"
 #include "connector/link/rdma-host.h"
 #include "connector/link/upgrade.h"
-#include "monitor/arbiter.h"
+#include "monitor/image/arbiter.h"
 
 #define LOADED_MODULE "/sys/module/dmvx_arbiter"
 

@@ -1,5 +1,5 @@
 # All that touches a buffer is compiled here, so that the sanitizer sees it.
-set(tested connector/pump/receiver.c connector/pump/sender.c connector/pump/stream.c monitor/records.c
+set(tested connector/pump/receiver.c connector/pump/sender.c connector/pump/stream.c monitor/flow/records.c
   engine/data.c engine/stream.c engine/turn.c)
 list(TRANSFORM tested PREPEND ${PROJECT_SOURCE_DIR}/)
 

@@ -9,7 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "monitor/carry.h"
+#include "monitor/flow/records.h"
+#include "monitor/tasks/group.h"
 #include "tests/buffer/connectors.h"
 #include "tests/unit/unit.h"
 
@@ -243,12 +244,18 @@ static void every_record_arrives_whole_and_in_order(void **state)
 	assert_true(wrapped && fragmented && stalls && confirmations);
 }
 
+static void ignore_group(const struct group *group)
+{
+	(void)group;
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_record_arrives_whole_and_in_order),
 	};
 
+	tasks_start(&(struct tasks_setup){ .role = &groups_as_leader, .group_ends = ignore_group });
 	/* A failure in another thread cannot jump back to cmocka's. */
 	setenv("CMOCKA_TEST_ABORT", "1", true);
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -35,10 +35,10 @@ static void set_scene(void *argument)
 	struct task *task = acting->task;
 	struct group *group = task->process->group;
 
-	run.peers[1].live = !run.follower;
-	run.started = !(scene & IS_STARTING);
-	task->at_call = task->seat.slot->in_call = scene & IS_IN_CALL;
-	if (scene & IS_STARTING && run.follower) {
+	peer_list.live = run.role->follower ? 1 : 3;
+	images.started = !(scene & IS_STARTING);
+	task->tracee.at_call = task->seat.slot->in_call = scene & IS_IN_CALL;
+	if (scene & IS_STARTING && run.role->follower) {
 		free(run.plan);
 		run.plan = NULL;
 		run.policy = NULL;
@@ -48,14 +48,14 @@ static void set_scene(void *argument)
 		group_leave(task, true);
 		process_destroy(task->process);
 	} else if (scene & AWAITS_ANSWER) {
-		*(run.follower ? &group->asker : &group->agreement.task) = task;
+		*(run.role->follower ? &group->asker : &group->agreement.task) = task;
 	}
 }
 
 /* As connector/connector.c does, at the monitor's end of the channel. */
 static void hear_reports(void *unused)
 {
-	const struct connector_events *events = run.follower ? &follower_events : &leader_events;
+	const struct connector_events *events = run.role->events;
 	struct frame frame;
 
 	(void)unused;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 
 #include "base/slab.h"
 #include "tests/fuzz/mock.h"
@@ -97,12 +98,26 @@ pid_t __wrap_fork(void)
 	return -1;
 }
 
-bool __wrap_loader_open_shim(void)
+bool __wrap_loader_open_shims(void)
 {
 	return true;
 }
 
 /* No time passes. */
+int __wrap_setitimer(int which, const struct itimerval *timer, struct itimerval *old)
+{
+	int __real_setitimer(int which, const struct itimerval *timer, struct itimerval *old);
+
+	return acting ? 0 : __real_setitimer(which, timer, old);
+}
+
+int __wrap_sigaction(int signal, const struct sigaction *action, struct sigaction *old)
+{
+	int __real_sigaction(int signal, const struct sigaction *action, struct sigaction *old);
+
+	return acting ? 0 : __real_sigaction(signal, action, old);
+}
+
 void __wrap_ev_timer_start(void)
 {
 }

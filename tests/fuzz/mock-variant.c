@@ -53,7 +53,7 @@ static s64 wait_for_connector(struct task *task)
 {
 	struct cursors *cursors = &task->seat.control->cursors;
 
-	if (run.follower || !task->awaits_connector)
+	if (run.role->follower || !task->tracee.awaits_connector)
 		variant_end();
 	cursors->tail = cursors->head;
 	cursors->kept_tail = cursors->kept_head;
@@ -90,24 +90,25 @@ static bool names_too_much(const struct call *call)
 	return false;
 }
 
-s64 __wrap_task_call(struct task *task, s64 number, const u64 arguments[CALL_ARGS])
+s64 __wrap_tracee_call(struct tracee *tracee, s64 number, const u64 arguments[CALL_ARGS])
 {
+	struct task *task = (struct task *)tracee;
 	static pid_t children;
-	bool is_own = !run.follower && number != task->call.number;
+	bool is_own = !run.role->follower && number != task->call.number;
 
-	fetch_forget(&task->fetched_ranges);
+	fetch_forget(&task->tracee.fetched);
 	if (number == SYS_futex && arguments[0] >= run.window)
 		return wait_for_connector(task);
-	REQUIRE(!run.follower || follower_may_make(task, number));
-	if (number == SYS_clone && (run.follower || kernel_result > 0))
-		task->born = task->tid + 2 + 2 * (children++ % SLOT_COUNT);
+	REQUIRE(!run.role->follower || follower_may_make(task, number));
+	if (number == SYS_clone && (run.role->follower || kernel_result > 0))
+		task->tracee.born = task->tracee.tid + 2 + 2 * (children++ % SLOT_COUNT);
 	if (is_own && number == SYS_getsockopt)
 		return describe_socket(task, arguments[3]);
-	if (number == SYS_execve && !run.follower)
+	if (number == SYS_execve && !run.role->follower)
 		return -ENOEXEC; /* It would go on to read the new image. */
-	if (!run.follower && names_too_much(&task->call))
+	if (!run.role->follower && names_too_much(&task->call))
 		return -EFAULT;
-	if (!run.follower)
+	if (!run.role->follower)
 		return is_own && number == SYS_ppoll ? 0 : kernel_result;
 	return number == SYS_pread64 ? (s64)arguments[2] : 0;
 }
@@ -117,22 +118,22 @@ s64 __wrap_task_give_fd(void)
 	return OWN_DESCRIPTOR;
 }
 
-enum stop __wrap_task_continue(void)
+enum stop __wrap_tracee_continue(void)
 {
 	return STOP_CARRIER;
 }
 
-bool __wrap_task_answers(void)
+bool __wrap_tracee_answers(void)
 {
 	return true;
 }
 
-bool __wrap_task_step(void)
+bool __wrap_tracee_step(void)
 {
 	return false;
 }
 
-void __wrap_task_park(void)
+void __wrap_tracee_park(void)
 {
 }
 

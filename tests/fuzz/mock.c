@@ -42,9 +42,18 @@ void choose_policy(u16 switches)
 
 static void load(struct variant *variant)
 {
-	if (loaded)
+	struct error error;
+
+	if (loaded) {
 		loaded->run = run;
+		loaded->tasks = tasks;
+		loaded->peer_list = peer_list;
+	}
 	run = variant->run;
+	tasks = variant->tasks;
+	peer_list = variant->peer_list;
+	if (run.plan)
+		run_hand_out(&error);
 	loaded = variant;
 }
 
@@ -55,8 +64,9 @@ static void start_task(struct variant *variant)
 	struct task *task = task_create(process, process->pid, NULL);
 
 	process->has_window = true;
+	process->image = image_copy(NULL);
 	process->executable = must(strdup("/program"));
-	task->stopped = true;
+	task->tracee.stopped = true;
 	/* Both share one index of streams here, so each has its own number for theirs. */
 	group_join(must(group_create(1 + run.variant, &error)), task, 0);
 	variant->task = task;
@@ -70,16 +80,19 @@ void variant_start(struct variant *variant)
 	loop = loop ?: ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV);
 	load(variant);
 	run = (struct run){
-		.follower = variant == &follower,
+		.role = variant == &follower ? &run_as_follower : &run_as_leader,
 		.loop = loop,
-		.peers = { { .name = "first", .live = true }, { .name = "second" } },
-		.peer_count = variant == &follower ? 1 : 2,
+
 		.log = must(log_open("log", "run", "program", NULL, &error)),
 		.launched = true,
-		.started = true,
 	};
-	run_prepare(&policy, run.follower, 1);
+	peer_list = (struct peer_list){ .names = { "first", "second" },
+					.count = variant == &follower ? 1 : 2,
+					.live = 1 };
+	images.started = true;
+	run_prepare(&policy, run.role->follower, 1);
 	run.window = WINDOW;
+	run_hand_out(&error);
 	variant->ended = false;
 	memset(variant->memory, 0, MEMORY_SIZE);
 	variant->private = mmap(NULL, WINDOW_PRIVATE_SIZE, PROT_READ | PROT_WRITE,
@@ -90,20 +103,21 @@ void variant_start(struct variant *variant)
 
 static void forget_heard(void)
 {
-	dmvx__control__free_unpacked(heard[run.follower], NULL);
-	heard[run.follower] = NULL;
+	dmvx__control__free_unpacked(heard[run.role->follower], NULL);
+	heard[run.role->follower] = NULL;
 }
 
 void variant_stop(struct variant *variant)
 {
 	load(variant);
-	while (!LIST_EMPTY(&run.processes))
-		process_destroy(LIST_FIRST(&run.processes));
-	while (!LIST_EMPTY(&run.groups))
-		group_destroy(LIST_FIRST(&run.groups));
+	while (process_next(NULL))
+		process_destroy(process_next(NULL));
+	while (group_next(NULL))
+		group_destroy(group_next(NULL));
 	forget_heard();
 	log_close(run.log);
 	free(run.plan);
+	run.plan = NULL;
 	free(variant->mail);
 	variant->mail = NULL;
 	munmap(variant->private, WINDOW_PRIVATE_SIZE);
@@ -134,10 +148,10 @@ void variant_end(void)
 bool hear_message(unsigned peer, const u8 *bytes, size_t size)
 {
 	forget_heard();
-	heard[run.follower] = dmvx__control__unpack(NULL, size, bytes);
-	if (!heard[run.follower])
+	heard[run.role->follower] = dmvx__control__unpack(NULL, size, bytes);
+	if (!heard[run.role->follower])
 		return false;
-	(run.follower ? &follower_events : &leader_events)->message(peer, heard[run.follower]);
+	run.role->events->message(peer, heard[run.role->follower]);
 	return true;
 }
 

@@ -4,7 +4,12 @@
  */
 #pragma once
 
-#include "monitor/carry.h"
+#include "monitor/calls/internal.h"
+#include "monitor/flow/internal.h"
+#include "monitor/image/internal.h"
+#include "monitor/peers/internal.h"
+#include "monitor/run/internal.h"
+#include "monitor/tasks/internal.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MEMORY_AT 0x100000UL
@@ -12,7 +17,10 @@
 
 /* A monitor with one task. */
 struct variant {
-	struct run run; /* While it is not the one that runs. */
+	/* The state of each folder, while it is not the one that runs. */
+	struct run run;
+	struct tasks tasks;
+	struct peer_list peer_list;
 	struct task *task;
 	bool ended;
 	u8 memory[MEMORY_SIZE];

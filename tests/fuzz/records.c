@@ -64,14 +64,14 @@ static void carry(void *argument)
 	struct task *task = acting->task;
 
 	task_end_call(task);
-	task->at_call = true;
-	registers_call(&task->site, trapped->number, trapped->registers);
+	task->tracee.at_call = true;
+	registers_call(&task->tracee.site, trapped->number, trapped->registers);
 	call_begin(&task->call, &task->seat, trapped->number, trapped->registers);
 	if (run.plan->route[task->call.decoded.row] == ROUTE_PRIVATE)
 		return;
 	/* The leader goes first, so it cannot wait for a verdict. */
-	run.peers[0].live = run.follower;
-	(run.follower ? follower_carry : leader_carry)(task);
+	peer_list.live = run.role->follower;
+	run.role->flow->carry(task);
 }
 
 static void forge(struct reader *in, u8 how, struct writer *out)
@@ -139,10 +139,10 @@ static void take_mail(void *sender)
 	Dmvx__Control *message = must(dmvx__control__unpack(NULL, from->mail_size, mail));
 
 	from->mail = NULL;
-	if (message->body_case == DMVX__CONTROL__BODY_FETCH)
-		message->fetch->stream = 1;
-	if (message->body_case == DMVX__CONTROL__BODY_FETCHED)
-		message->fetched->stream = 2;
+	if (message->body_case == DMVX__CONTROL__BODY_MISS)
+		message->miss->stream = 1;
+	if (message->body_case == DMVX__CONTROL__BODY_MISSED_BYTES)
+		message->missed_bytes->stream = 2;
 	if (message->body_case == DMVX__CONTROL__BODY_DIVERGENCE) {
 		/* Only a mock kernel gives results that do not fit the arguments. */
 		if (honest && !message->divergence->detail)
@@ -155,16 +155,16 @@ static void take_mail(void *sender)
 	size_t size = dmvx__control__pack(message, mail);
 
 	dmvx__control__free_unpacked(message, NULL);
-	run.peers[0].live = true;
+	peer_list.live = 1;
 	if (wanted)
 		REQUIRE(hear_message(0, mail, size));
 }
 
 void await_message(void)
 {
-	if (run.follower && follower.mail)
+	if (run.role->follower && follower.mail)
 		variant_do(&leader, take_mail, &follower);
-	if (!run.follower || !leader.mail)
+	if (!run.role->follower || !leader.mail)
 		variant_end();
 	take_mail(&leader);
 }
@@ -212,9 +212,9 @@ static void raise_signal(struct reader *in)
 {
 	struct task *task = leader.task;
 
-	task->held = true;
-	task->signal = (siginfo_t){ .si_signo = SIGUSR1, .si_code = (s8)get_byte(in) };
-	task->signal.si_value.sival_ptr = (void *)invent_word(in);
+	task->tracee.signals.deferred = true;
+	task->tracee.signals.info = (siginfo_t){ .si_signo = SIGUSR1, .si_code = (s8)get_byte(in) };
+	task->tracee.signals.info.si_value.sival_ptr = (void *)invent_word(in);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)

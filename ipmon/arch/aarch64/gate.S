@@ -22,7 +22,7 @@
 
 /*
  * A stub jumps here with the program's registers as they are at its svc instruction. None is free,
- * so it has pushed x16 and x17, and x17 points at its ways back: see monitor/arch/aarch64/patch.c.
+ * so it has pushed x16 and x17, and x17 points at its ways back: see monitor/image/arch/aarch64/.
  */
 	.org CODE_ENTRY
 ipmon_window:

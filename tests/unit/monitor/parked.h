@@ -1,10 +1,12 @@
 /* This process as a parked task of its own, so that the monitor's fetch path can be driven bare. */
 #pragma once
 
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "monitor/carry.h"
+#include "monitor/tasks/group.h"
+#include "monitor/tasks/window.h"
 
 static struct {
 	struct group group;
@@ -28,16 +30,17 @@ static inline struct task *park_self(void)
 	if (ftruncate(fd, FETCH_SIZE))
 		abort();
 	parked.group.fetch = map_or_abort(FETCH_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
-	run.window = (u64)map_or_abort(FETCH_SIZE, PROT_READ, MAP_SHARED, fd) - WINDOW_FETCH;
+	u64 window = (u64)map_or_abort(FETCH_SIZE, PROT_READ, MAP_SHARED, fd) - WINDOW_FETCH;
+
 	close(fd);
+	tasks_start(&(struct tasks_setup){ &parked.plan, window, .role = &groups_as_leader });
 	TAILQ_INIT(&parked.group.extents);
 	parked.process.group = &parked.group;
 	parked.slot.borrowed = true; /* So it needs no file map. */
 	parked.task = (struct task){
-		.tid = getpid(),
+		.tracee = { .tid = getpid(), .stopped = true },
 		.process = &parked.process,
-		.seat = { .plan = &parked.plan, .window = run.window, .slot = &parked.slot },
-		.stopped = true,
+		.seat = { .plan = &parked.plan, .window = window, .slot = &parked.slot },
 	};
 	return &parked.task;
 }
@@ -45,7 +48,7 @@ static inline struct task *park_self(void)
 /* A task that is not stopped is read directly. */
 static inline void use_cache(struct task *task, bool on)
 {
-	task->stopped = on;
+	task->tracee.stopped = on;
 }
 
 /* The monitor's first look at a call, by which it chooses the route. */
@@ -53,7 +56,7 @@ static inline void trap(struct task *task, s64 number, const u64 registers[CALL_
 {
 	task_end_call(task);
 	call_begin(&task->call, &task->seat, number, registers);
-	carry_encode(task);
+	task_encode_call(task);
 }
 
 static inline s64 make_trapped_call(const struct task *task)

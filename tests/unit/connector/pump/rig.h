@@ -67,12 +67,12 @@ static inline u8 byte_at(u32 label, u64 position)
 
 static inline void hear(struct heard *heard, const Dmvx__Control *message)
 {
-	assert_int_equal(message->body_case, DMVX__CONTROL__BODY_FETCHED);
+	assert_int_equal(message->body_case, DMVX__CONTROL__BODY_MISSED_BYTES);
 	heard->messages++;
-	heard->label = message->fetched->stream;
-	heard->size = message->fetched->data.len;
+	heard->label = message->missed_bytes->stream;
+	heard->size = message->missed_bytes->data.len;
 	for (size_t i = 0; i < heard->size; i += 61)
-		assert_int_equal(message->fetched->data.data[i], byte_at(heard->label, i));
+		assert_int_equal(message->missed_bytes->data.data[i], byte_at(heard->label, i));
 }
 
 #define DEFINE_EVENTS(side)                                                                 \
@@ -192,17 +192,17 @@ static inline void skip_if_brief(void)
 
 static inline void say(struct connector *connector, unsigned peer, u32 label, size_t size)
 {
-	Dmvx__Fetched fetched = DMVX__FETCHED__INIT;
+	Dmvx__MissedBytes missed_bytes = DMVX__MISSED_BYTES__INIT;
 	Dmvx__Control message = DMVX__CONTROL__INIT;
 
-	fetched.stream = label;
-	fetched.data = (ProtobufCBinaryData){ size, must(malloc(size + 1)) };
+	missed_bytes.stream = label;
+	missed_bytes.data = (ProtobufCBinaryData){ size, must(malloc(size + 1)) };
 	for (size_t i = 0; i < size; i += 61)
-		fetched.data.data[i] = byte_at(label, i);
-	message.body_case = DMVX__CONTROL__BODY_FETCHED;
-	message.fetched = &fetched;
+		missed_bytes.data.data[i] = byte_at(label, i);
+	message.body_case = DMVX__CONTROL__BODY_MISSED_BYTES;
+	message.missed_bytes = &missed_bytes;
 	connector_send(connector, peer, &message);
-	free(fetched.data.data);
+	free(missed_bytes.data.data);
 }
 
 /* Once this returns, both connectors have acted on all that they were told before it. */

@@ -1,4 +1,4 @@
-/* In place of monitor/image.S: see leak.h. */
+/* In place of monitor/tasks/ipmon-code.S: see leak.h. */
 #include "tests/guests/kmod/leak.h"
 
 	.section .rodata

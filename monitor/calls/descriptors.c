@@ -1,0 +1,208 @@
+/* What the monitor finds out about the leader's descriptors, and the calls that close several. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "monitor/calls/internal.h"
+
+#define LISTED_MAX 4096
+
+/* The files in a process's own /proc folder that it reads to learn its own addresses. */
+static const char *const private_names[] = { "maps", "auxv" };
+
+static const char *private_name(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(private_names); i++)
+		if (!strcmp(name, private_names[i]))
+			return private_names[i];
+	return NULL;
+}
+
+static const char *private_target(struct task *task, const char *target)
+{
+	char folder[32];
+	int length = snprintf(folder, sizeof(folder), "/proc/%d/", task->process->pid);
+
+	return target && !strncmp(target, folder, (size_t)length) ? private_name(basename(target))
+								  : NULL;
+}
+
+static bool does_not_block(const struct task *task, u64 fd)
+{
+	AUTO_CLOSE int copy = task_take_fd(task, fd);
+
+	return copy >= 0 && fcntl(copy, F_GETFL) & O_NONBLOCK;
+}
+
+/* From the kernel, never from the file map, which the variant can write. */
+static u32 flags_of(struct task *task, u64 fd, u32 before)
+{
+	char path[64];
+	struct stat status;
+	const char *target;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", task->tracee.tid, (int)fd);
+	if (stat(path, &status))
+		return errno == ENOENT ? 0 : FILE_SOCKET;
+	if (S_ISSOCK(status.st_mode) && before & FILE_KNOWN)
+		return FILE_KNOWN | FILE_SOCKET | (before & (FILE_QUICK | FILE_FAILED));
+	if (S_ISSOCK(status.st_mode))
+		return FILE_KNOWN | FILE_SOCKET | (does_not_block(task, fd) ? FILE_QUICK : 0);
+	u32 flags = FILE_KNOWN | (mapped_file_number(&status, false) ? FILE_MAPPED : 0);
+
+	if (S_ISREG(status.st_mode))
+		flags |= FILE_QUICK;
+	if (task->seat.plan->has_unchecked && (target = task_link(task, "fd/%d", (int)fd)) &&
+	    trees_hold(&calls.policy->unchecked, target))
+		flags |= FILE_UNCHECKED;
+	return flags;
+}
+
+static struct file classified(struct task *task, u64 fd, struct file file)
+{
+	u32 flags = flags_of(task, fd, file.flags) |
+		    (file.flags & (FILE_LOCAL | FILE_MIRROR | FILE_PRIVATE));
+
+	if (flags != file.flags) {
+		file.flags = flags;
+		file_set(&task->call, fd, &file);
+	}
+	return file;
+}
+
+void descriptor_classify(struct task *task)
+{
+	task->call.file = classified(task, argument(&task->call, 0), task->call.file);
+}
+
+/* After a file has been mapped, since any open descriptor may be another way to write it. */
+void descriptors_reclassify(struct task *task)
+{
+	u32 count = task->process->borrowed ? 0 : files_used(&task->call);
+	struct file *files = task_keep(task, calloc(count + 1, sizeof(*files)));
+
+	task_read(task, files, file_address(task->seat.window, 0), count * sizeof(*files));
+	for (u32 fd = 0; fd < count; fd++)
+		if (files[fd].flags && !(files[fd].flags & (FILE_SOCKET | FILE_MAPPED)))
+			classified(task, fd, files[fd]);
+}
+
+/* After an exec, for prediction to start from. */
+void descriptors_list(struct task *task, Dmvx__NewImage *image)
+{
+	AUTO_FREE char *path = text_format("/proc/%d/fd", task->tracee.tid);
+	DIR *folder = opendir(path);
+	struct dirent *entry;
+
+	if (!folder)
+		return;
+	image->descriptors = task_keep(task, malloc(LISTED_MAX * sizeof(u32)));
+	while ((entry = readdir(folder))) {
+		if (entry->d_name[0] == '.')
+			continue;
+		/* They come in order, and the highest is always listed. */
+		image->n_descriptors = smaller(image->n_descriptors + 1, LISTED_MAX);
+		image->descriptors[image->n_descriptors - 1] =
+			(u32)strtoul(entry->d_name, NULL, 10);
+	}
+	closedir(folder);
+}
+
+bool descriptor_lead_private(struct task *task)
+{
+	return private_target(task, task_link(task, "fd/%d", (int)argument(&task->call, 0)));
+}
+
+bool descriptor_follow_private(struct task *task)
+{
+	struct call *call = &task->call;
+
+	call_redirect(call, 0, (u64)call->file.real);
+	tracee_return(&task->tracee, task_call(task, call->number, call->registers));
+	return true;
+}
+
+static void lead_open(struct task *task, Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+
+	lead_execute(call);
+	const char *target = call->result < 0 ? NULL : task_link(task, "fd/%d", (int)call->result);
+
+	/* It would reach ipmon's memory, and only the leader's. */
+	if (target && !fnmatch("/proc/[0-9]*/mem", target, 0)) {
+		notice("opening /proc/PID/mem fails with EACCES: dmvx does not allow it");
+		TASK_CALL(task, SYS_close, (u64)call->result);
+		call->result = -EACCES;
+		call->flags = 0;
+		return;
+	}
+	annex->private_name = (char *)private_target(task, target);
+	if (target && task->seat.plan->has_mirror)
+		mirror_propose(task, target, annex);
+}
+
+static bool opened_private(const struct task *task, const Dmvx__Annex *annex)
+{
+	return annex->private_name && private_name(annex->private_name) && !task->process->borrowed;
+}
+
+static void led_open(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	u64 fd = (u64)call->result;
+
+	if (opened_private(task, annex))
+		file_set(call, fd, &(struct file){ .flags = FILE_PRIVATE });
+	if (annex->mirrored)
+		mirror_opened(task, annex->mirrored, NULL);
+	classified(task, fd, file_get(call, fd));
+}
+
+static void followed_open(struct task *task, const Dmvx__Annex *annex)
+{
+	char path[64];
+
+	if (opened_private(task, annex)) {
+		snprintf(path, sizeof(path), "/proc/self/%s", annex->private_name);
+		s64 real = TASK_CALL(task, SYS_openat, (u64)AT_FDCWD,
+				     stage_bytes(task, path, sizeof(path)), O_RDONLY | O_CLOEXEC);
+
+		file_set(&task->call, (u64)task->call.result,
+			 &(struct file){ FILE_PRIVATE | (real < 0 ? 0 : FILE_REAL),
+					 .real = (s32)real });
+	}
+	if (annex->mirrored)
+		mirror_opened(task, annex->mirrored, mirror_give_copy);
+}
+
+static void replaced(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+
+	(void)annex;
+	if ((u32)argument(call, 0) != (u32)argument(call, 1))
+		file_forget(call, argument(call, 1));
+	predict_note(call, argument(call, 1), true);
+}
+
+static void closed_range(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	u64 end = smaller((u32)argument(call, 1) + 1UL, files_used(call));
+
+	(void)annex;
+	for (u64 fd = (u32)argument(call, 0);
+	     fd < end && !(argument(call, 2) & CLOSE_RANGE_CLOEXEC);)
+		file_forget(call, fd++);
+}
+
+const struct hooks open_hooks = { .lead = lead_open,
+				  .after_lead = led_open,
+				  .after_follow = followed_open };
+const struct hooks dup_to_hooks = { .after = replaced };
+const struct hooks close_range_hooks = { .after = closed_range };

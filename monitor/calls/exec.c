@@ -1,0 +1,238 @@
+/*
+ * Exec. The leader's kernel decides what runs and with which arguments, scripts included. Each
+ * follower then runs its own host's file of that name, if it is allowed to.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "monitor/calls/internal.h"
+#include "policy/allow.h"
+#include "engine/arguments.h"
+#include "engine/host.h"
+
+#define POLL_SECONDS 0.0005
+
+/* A follower's: the first file that the leader ran, for which --follower-exec stands. */
+static char *program;
+
+static const char *own_path(const char *leaders)
+{
+	if (!program)
+		program = must(strdup(leaders));
+	return calls.follower_exec && !strcmp(leaders, program) ? calls.follower_exec : leaders;
+}
+
+static bool environment_allowed(struct task *task, struct error *error)
+{
+	u8 *text = task_keep(task, malloc(STRING_MAX + 1));
+	u64 string;
+
+	for (u64 at = argument(&task->call, 3);
+	     task_read(task, &string, at, sizeof(string)) && string; at += sizeof(string)) {
+		struct writer out = { .start = text, .room = STRING_MAX + 1 };
+
+		if (argument_string(&task->call, &out, string, STRING_MAX) &&
+		    !allow_variable(calls.allowed, (char *)text, error))
+			return false;
+	}
+	return true;
+}
+
+static bool is_allowed(struct task *task, const char *path, struct error *error)
+{
+	return !calls.allowed ||
+	       (allow_path(calls.allowed, path, error) && environment_allowed(task, error));
+}
+
+static bool can_run(struct task *task, const Dmvx__Executable *leaders, struct error *error)
+{
+	const char *path = own_path(leaders->path);
+
+	for (size_t i = 0; calls.allowed && i < leaders->n_scripts; i++)
+		if (!allow_path(calls.allowed, leaders->scripts[i], error))
+			return false;
+	if (!is_allowed(task, path, error))
+		return false;
+	if (leaders->foreign)
+		return fail(error, "refused %s: dmvx runs only 64-bit programs", path);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0 || access(path, X_OK))
+		return fail(error, "cannot run %s: %s; install it there at the same path", path,
+			    strerror(errno));
+	const char *difference = executable_differs(task, fd, leaders);
+
+	return !difference || fail(error, "%s", difference);
+}
+
+static void propose_exec(struct task *task, Dmvx__Annex *annex)
+{
+	annex->executable = task_new_message(task, &dmvx__executable__descriptor);
+	executable_resolve(task, annex->executable);
+}
+
+static void consider_exec(struct task *task, const Dmvx__Annex *annex, Dmvx__Verdict *verdict)
+{
+	struct error error;
+
+	if (annex->executable && annex->executable->path &&
+	    !can_run(task, annex->executable, &error))
+		verdict->refusal = task_keep(task, strdup(error.text));
+}
+
+static void left_old_image(struct task *task)
+{
+	task->tracee.site = task->tracee.now;
+	registers_leave_call(&task->tracee.site);
+	task->tracee.at_call = false;
+	task->process->has_window = false;
+}
+
+static void read_arguments(struct task *task, Dmvx__NewImage *image)
+{
+	AUTO_FCLOSE FILE *file = tracee_open_proc(&task->tracee, "cmdline");
+	char **arguments = NULL, *text = NULL;
+	size_t count = 0, room = 0;
+
+	for (; file && getdelim(&text, &room, '\0', file) >= 0; text = NULL, room = 0) {
+		if (!(count & (count + 1)))
+			arguments = must(reallocarray(arguments, 2 * count + 1, sizeof(char *)));
+		arguments[count++] = task_keep(task, text);
+	}
+	free(text);
+	image->arguments = count ? task_keep(task, arguments) : NULL;
+	image->n_arguments = count;
+}
+
+static void lead_exec(struct task *task, Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+
+	call->result = host_execute(call, call->number, call->registers);
+	if (is_error(call->result) && !task->process->executable && !task->tracee.dead)
+		task_abort(task, call->result == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
+			   "cannot run %s: %s", task_read_path(task, argument(call, 1)),
+			   call->result == -ENOENT ? "its interpreter or loader is missing"
+						   : strerror((int)-call->result));
+	if (is_error(call->result))
+		return;
+	left_old_image(task);
+	annex->image = task_new_message(task, &dmvx__new_image__descriptor);
+	annex->image->stream = group_new_stream();
+	annex->image->path = task_link(task, "exe");
+	read_arguments(task, annex->image);
+	layout_describe(task, annex->image);
+	descriptors_list(task, annex->image);
+}
+
+static u64 stage_strings(struct task *task, char *const strings[], size_t count)
+{
+	u64 size = (count + 1) * sizeof(u64), address;
+
+	for (size_t i = 0; i < count; i++)
+		size += strlen(strings[i]) + 1;
+	u64 *vector = (u64 *)stage_space(task, size, &address);
+
+	if (!vector)
+		return 0;
+	char *text = (char *)(vector + count + 1);
+
+	for (size_t i = 0; i < count; i++) {
+		vector[i] = address + (u64)(text - (char *)vector);
+		text = stpcpy(text, strings[i]) + 1;
+	}
+	vector[count] = 0;
+	return address;
+}
+
+/*
+ * The kernel copies the name to the top of the new stack, so its length moves all that lies below.
+ * Where the leader's own name will not do, the path is padded with slashes to be as long.
+ */
+static u64 stage_name(struct task *task, const char *path, const char *leaders_name)
+{
+	AUTO_FREE char *same_name =
+		leaders_name[0] == '/'
+			? strdup(leaders_name)
+			: text_format("/proc/%d/cwd/%s", task->tracee.tid, leaders_name);
+	AUTO_FREE char *resolved = realpath(must(same_name), NULL);
+	size_t length = strlen(path), wanted = larger(length, strlen(leaders_name));
+	char *padded = task_keep(task, malloc(wanted + 1));
+
+	if (resolved && !strcmp(resolved, path))
+		return stage_bytes(task, leaders_name, strlen(leaders_name) + 1);
+	memset(padded, '/', wanted - length);
+	memcpy(padded + wanted - length, path, length + 1);
+	return stage_bytes(task, padded, wanted + 1);
+}
+
+static void follow_exec(struct task *task, const Dmvx__Annex *annex)
+{
+	struct error error = { "was sent a malformed exec" };
+	const Dmvx__NewImage *image = annex->image;
+	struct task *thread;
+
+	if (!image || !image->path || !image->name || !image->stream || group_find(image->stream) ||
+	    !is_allowed(task, own_path(image->path), &error)) {
+		task_abort(task, STATUS_LOST, "%s", error.text);
+		return;
+	}
+	const char *path = own_path(image->path);
+
+	LIST_FOREACH (thread, &task->process->tasks, link)
+		robust_release(thread);
+	s64 result = TASK_CALL(task, SYS_execve, stage_name(task, path, image->name),
+			       stage_strings(task, image->arguments, image->n_arguments),
+			       argument(&task->call, 3));
+
+	if (result)
+		task_fail(task, "cannot run %s: %s", path, strerror((int)-result));
+	left_old_image(task);
+
+	/* What was checked was a name; this is the file. */
+	const char *running = task_link(task, "exe");
+
+	if (calls.allowed && running && !allow_path(calls.allowed, running, &error))
+		task_abort(task, STATUS_LOST, "%s", error.text);
+}
+
+/* The new image shares no memory with anything, so it starts a group of its own. */
+static void enter_new_image(struct task *task, const Dmvx__Annex *annex)
+{
+	struct process *process = task->process;
+	const char *executable = task_link(task, "exe");
+	struct task *thread, *next;
+
+	if (!annex->image)
+		return;
+	while (count_read(&process->fibers) > 1)
+		fiber_sleep(POLL_SECONDS);
+	group_leave(task, true);
+	LIST_FOREACH_SAFE (thread, &process->tasks, link, next)
+		if (thread != task)
+			task_destroy(thread);
+	process_release_lender(process);
+	free(process->executable);
+	process->executable = must(strdup(executable ? executable : ""));
+	process->borrowed = false;
+	process->attributes = (struct attributes){ 0 };
+	free(process->image);
+	process->image = image_copy(NULL);
+	task->leader_tid = process->leader_pid;
+	if (!window_renew(task, annex->image->stream))
+		return;
+	layout_arrange(task, annex->image);
+	for (size_t i = 0; i < annex->image->n_descriptors; i++)
+		predict_note(&task->call, annex->image->descriptors[i], true);
+	signal_note_mask(task);
+}
+
+const struct hooks exec_hooks = {
+	.propose = propose_exec,
+	.consider = consider_exec,
+	.lead = lead_exec,
+	.follow = follow_exec,
+	.after = enter_new_image,
+};

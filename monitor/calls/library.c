@@ -1,0 +1,58 @@
+/* The loader's two events: a piece of code that it maps, and a full table of descriptors. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/cleanup.h"
+#include "monitor/calls/internal.h"
+
+static int library_fd(const struct task *task)
+{
+	u64 arguments[CALL_ARGS];
+
+	registers_arguments(&task->tracee.site, arguments);
+	return (int)arguments[4];
+}
+
+static int open_library(const struct task *task)
+{
+	AUTO_FREE char *path = text_format("/proc/%d/fd/%d", task->tracee.tid, library_fd(task));
+
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static void propose_library(struct task *task, Dmvx__Annex *annex)
+{
+	AUTO_CLOSE int fd = open_library(task);
+
+	annex->executable = task_new_message(task, &dmvx__executable__descriptor);
+	annex->executable->path = task_link(task, "fd/%d", library_fd(task));
+	annex->executable->build_id = executable_build_id(task, fd);
+}
+
+static void consider_library(struct task *task, const Dmvx__Annex *annex, Dmvx__Verdict *verdict)
+{
+	AUTO_CLOSE int fd = open_library(task);
+
+	if (annex->executable)
+		verdict->refusal = executable_differs(task, fd, annex->executable);
+}
+
+static void map_library(struct task *task, const Dmvx__Annex *annex)
+{
+	(void)annex;
+	task->call.result = loader_map(task);
+}
+
+static void fail_for_full_table(struct task *task, Dmvx__Annex *annex)
+{
+	(void)annex;
+	task->call.result = -EMFILE;
+}
+
+const struct hooks table_full_hooks = { .lead = fail_for_full_table };
+const struct hooks library_hooks = {
+	.propose = propose_library,
+	.consider = consider_library,
+	.lead = hook_pass_turn,
+	.after = map_library,
+};

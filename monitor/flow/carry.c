@@ -1,0 +1,227 @@
+/* A task's life under the monitor: it runs, it stops, and each stop goes to the right place. */
+#include "monitor/flow/internal.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "base/order.h"
+#include "engine/host.h"
+#include "shims/heap/notice.h"
+
+struct flow flow;
+
+void flow_start(const struct flow_setup *setup)
+{
+	flow.setup = *setup;
+}
+
+const struct flow_counters *flow_counters(void)
+{
+	return &flow.counters;
+}
+
+/* The task is parked. */
+static void carry_pseudo(struct task *task, enum row_number row, u64 argument)
+{
+	task->call = (struct call){
+		.seat = &task->seat,
+		.row = &rows[row],
+		.decoded = { .row = (u16)row,
+			     .from = { -1, -1, -1, -1, -1, -1 },
+			     .args = { argument } },
+	};
+	flow.setup.role->carry(task);
+}
+
+static bool changes_window(const struct call *call)
+{
+	if (call->row->hook == HOOK_MMAP && !(argument(call, 3) & MAP_FIXED))
+		return false;
+	if (call->row->hook == HOOK_MREMAP)
+		return window_overlaps(argument(call, 0), argument(call, 1)) ||
+		       (argument(call, 3) & MREMAP_FIXED &&
+			window_overlaps(argument(call, 4), argument(call, 2)));
+	/* The kernel refuses a range that wraps. */
+	return call->row->flags & ROW_RANGE &&
+	       argument(call, 1) <= UINT64_MAX - (argument(call, 0) & ADDRESS_BITS) &&
+	       window_overlaps(argument(call, 0), argument(call, 1));
+}
+
+static bool carry_loader(struct task *task)
+{
+	struct event event = { ROW_unknown };
+
+	if (!loader_carry(task, &event))
+		return false;
+	if (event.row != ROW_unknown)
+		carry_pseudo(task, event.row, event.argument);
+	if (event.row == ROW_table_full)
+		loader_note_full_table(task->process->group);
+	return true;
+}
+
+/* A call that is left alone is made as it stands when the task resumes. */
+static bool carry_private(struct task *task)
+{
+	const struct hooks *hooks = hooks_of(&task->call);
+
+	if (!image_in_loader(task))
+		image_note_call(task);
+	else if (carry_loader(task))
+		return true;
+	if (task->call.row->flags & ROW_PROBE && task->seat.plan->any_builds) {
+		tracee_return(&task->tracee, -task->call.row->error);
+		return true;
+	}
+	if (flow.setup.typed_heap && task->call.number == SYS_prctl &&
+	    argument(&task->call, 0) == PRCTL_OWN_ALLOCATOR) {
+		notice("%s has an allocator of its own, so heap = typed does nothing for it",
+		       task->process->executable);
+		tracee_return(&task->tracee, 0);
+		return true;
+	}
+	if (call_reads_private_file(&task->call))
+		return flow.setup.role->read_privately(task);
+	return task->seat.plan->route[task->call.decoded.row] == ROUTE_PRIVATE ||
+	       (hooks->private && hooks->private(task));
+}
+
+/* ipmon has recorded the call, and a signal is due before it returns. */
+static void finish_with_signal(struct task *task)
+{
+	task->seat.slot->finished = false;
+	task_encode_call(task);
+	task->call.result = task->seat.slot->result;
+	flow.setup.role->finish_with_signal(task);
+}
+
+/* 32-bit entry points have their own numbers, and no other call can be run from their trap. */
+static s64 trapped_number(struct task *task)
+{
+	struct __ptrace_syscall_info info = { 0 };
+
+	ptrace(PTRACE_GET_SYSCALL_INFO, task->tracee.tid, sizeof(info), &info);
+	if (info.arch == ARCH_AUDIT)
+		return registers_number(&task->tracee.site);
+	tracee_park(&task->tracee);
+	return -1;
+}
+
+static void on_call(struct task *task)
+{
+	u64 registers[CALL_ARGS], offset = registers_pc(&task->tracee.site) - task->seat.window;
+
+	task->tracee.at_call = true;
+	if (offset == CODE_WAIT_RETURN && registers_number(&task->tracee.site) == NUMBER_NUDGE) {
+		host_nudge(&task->call);
+		tracee_return(&task->tracee, 0);
+		return;
+	}
+	registers_arguments(&task->tracee.site, registers);
+	call_begin(&task->call, &task->seat, trapped_number(task), registers);
+	if (offset + ARCH_CALL_LENGTH == CODE_GATE_RETURN ||
+	    offset + ARCH_CALL_LENGTH == CODE_WAIT_RETURN) {
+		task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
+			     "a call came from ipmon's gate without the token for it");
+	} else if (offset < WINDOW_SIZE) {
+		task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
+			     "ipmon's code was used for a call that ipmon never makes");
+	} else if (changes_window(&task->call)) {
+		task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
+			     "the program tried to change the monitor's own mappings");
+	} else if (task->seat.slot->finished) {
+		finish_with_signal(task);
+	} else if (carry_private(task) || sandbox_refuses(task)) {
+		flow.counters.private_calls++;
+	} else {
+		site_consider(task);
+		flow.setup.role->carry(task);
+	}
+	if (task->in_hand.vforked) {
+		task->in_hand.vforked = false;
+		carry_pseudo(task, ROW_vfork_done, 0);
+	}
+}
+
+static void on_fault(struct task *task)
+{
+	u64 offset = registers_pc(&task->tracee.site) - task->seat.window;
+	bool reads_counter = false;
+
+	if (offset >= CODE_COPY && offset < CODE_COPY_FAULT) {
+		registers_jump(&task->tracee.site, task->seat.window + CODE_COPY_FAULT);
+		signal_hide_fault(task);
+	} else if (offset < WINDOW_IMAGE_SIZE) {
+		task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
+			     "ipmon faulted: its state has been overwritten");
+	} else if (!clock_emulate(task, &reads_counter)) {
+		tracee_park(&task->tracee);
+		carry_pseudo(task, ROW_fault, (u64)task->tracee.signals.fault.si_signo);
+	} else if (reads_counter) {
+		tracee_park(&task->tracee);
+		carry_pseudo(task, ROW_rdtsc, 0);
+	}
+}
+
+static void on_interrupt(struct task *task)
+{
+	if (task->process->group->progress.timed_out) {
+		task_diverge(task, DMVX__DIVERGENCE__KIND__TIMEOUT,
+			     "the follower kept computing where the leader had gone on");
+	} else if (watch_finds_spin(task)) {
+		tracee_park(&task->tracee);
+		carry_pseudo(task, ROW_spin, 0);
+	}
+}
+
+static void carry_until_death(struct task *task)
+{
+	while (!task->tracee.dead) {
+		int signal = task->tracee.signals.inject;
+
+		task_end_call(task);
+		task->tracee.signals.inject = 0;
+		task->tracee.at_call = false;
+		registers_set(task->tracee.tid, &task->tracee.site);
+		task->tracee.running = true;
+		enum stop stop = tracee_continue(&task->tracee, PTRACE_CONT, signal);
+
+		task->tracee.running = task->tracee.probe = false;
+		task->tracee.site = task->tracee.now;
+		if (stop == STOP_CALL)
+			on_call(task);
+		else if (stop == STOP_FAULT)
+			on_fault(task);
+		else if (stop == STOP_INTERRUPT)
+			on_interrupt(task);
+	}
+	death_handle(task);
+}
+
+/* The first call under the filter is the exec of the program, compared like any other. */
+void carry_first_task(void *argument)
+{
+	struct task *task = argument;
+	enum stop stop = STOP_INTERRUPT;
+
+	if (tracee_await_stop(&task->tracee))
+		while ((stop = tracee_continue(&task->tracee, PTRACE_CONT, 0)) != STOP_CALL &&
+		       !task->tracee.dead)
+			;
+	if (stop != STOP_CALL && flow.setup.role->never_started)
+		flow.setup.role->never_started(task);
+	task->tracee.site = task->tracee.now;
+	registers_rewind(&task->tracee.site);
+	window_renew(task, group_new_stream());
+	carry_until_death(task);
+}
+
+void carry_child(void *argument)
+{
+	struct task *task = argument;
+
+	clone_set_up_child(task);
+	if (!task->tracee.dead && group_admit(task))
+		carry_pseudo(task, ROW_start, 0);
+	carry_until_death(task);
+}

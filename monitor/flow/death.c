@@ -1,0 +1,43 @@
+/*
+ * The end of threads and processes. However a process of the leader ends, its stream gets one
+ * RECORD_DEATH, and the followers' processes are killed when they reach it.
+ */
+
+#include "monitor/flow/internal.h"
+
+static void end_stream(struct task *seated)
+{
+	struct task *holder;
+
+	do
+		holder = group_inherit_turn(seated);
+	while (!flow.setup.role->end_stream(holder));
+	group_leave(holder, true);
+}
+
+static void end_process(struct process *process)
+{
+	struct task *task;
+
+	LIST_FOREACH (task, &process->tasks, link) {
+		if (group_seats(task)) {
+			end_stream(task);
+			break;
+		}
+	}
+	process_release_lender(process);
+	process_destroy(process);
+}
+
+/* A thread that did not end by itself keeps its slot until its process has been dealt with. */
+void death_handle(struct task *task)
+{
+	struct process *process = task->process;
+
+	task_end_call(task);
+	task->tracee.fiber = NULL;
+	if (!count_down(&process->fibers))
+		end_process(process);
+	else if (!group_seats(task))
+		task_destroy(task);
+}

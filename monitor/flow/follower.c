@@ -1,0 +1,132 @@
+/* A follower's monitor carries a call. */
+#include <sys/wait.h>
+
+#include "monitor/flow/internal.h"
+
+static void deliver(struct task *task, const struct received *record, bool after_call)
+{
+	const ProtobufCBinaryData *bytes = &record->annex->siginfo;
+	siginfo_t info = { 0 };
+
+	if (record->header.type == RECORD_SIGNAL && bytes->len == sizeof(info))
+		memcpy(&info, bytes->data, sizeof(info));
+	if (info.si_signo < 1 || info.si_signo >= NSIG) {
+		mismatch_raise(task, OUTCOME_UNFIT, record, NULL);
+		return;
+	}
+	siginfo_import(&task->call, &info);
+	signal_deliver(task, &info, after_call);
+}
+
+static void follower_signal(struct task *task)
+{
+	struct received record;
+
+	if (record_receive(task, &record))
+		deliver(task, &record, true);
+}
+
+/* Leaves "record" as the one with the results. False if the task has died. */
+static bool check(struct task *task, struct received *record)
+{
+	u8 type = record->header.type;
+	enum outcome outcome = OUTCOME_OTHER_CALL;
+	struct data theirs = { .kept_position = -1 };
+
+	if (type == RECORD_CALL || type == RECORD_ENTRY)
+		outcome = follow_check(&task->call, &record->header, &record->body, &theirs);
+	if (outcome != OUTCOME_SAME && tracee_answers(&task->tracee))
+		mismatch_raise(task, outcome, record, &theirs);
+	if (task->tracee.dead)
+		return false;
+	/* A call that this host must approve may succeed only if it was asked, and said yes. */
+	bool may_succeed = type == RECORD_CALL ? !hooks_of(&task->call)->consider
+					       : agreement_answer(task, record);
+
+	if (type == RECORD_ENTRY && !record_receive(task, record))
+		return false;
+	bool fits = (type != RECORD_ENTRY || record->header.type == RECORD_RESULT) &&
+		    record->header.row == task->call.decoded.row &&
+		    (may_succeed || (is_error(record->header.result) &&
+				     !(record->header.flags & RECORD_PREDICTED)));
+
+	if (!fits)
+		mismatch_raise(task, OUTCOME_UNFIT, record, NULL);
+	return fits;
+}
+
+static void replay(struct task *task, struct received *record)
+{
+	struct data wanted;
+	enum outcome outcome = follow_replay(&task->call, &record->header, &record->body, &wanted);
+
+	if (outcome == OUTCOME_MISS && miss_recover(task, &wanted))
+		return;
+	if (outcome != OUTCOME_SAME && tracee_answers(&task->tracee))
+		mismatch_raise(task, OUTCOME_UNFIT, record, NULL);
+}
+
+static void follower_carry(struct task *task)
+{
+	struct call *call = &task->call;
+	const struct hooks *hooks = hooks_of(call);
+	struct received record;
+
+	task_encode_call(task);
+	if (!record_receive(task, &record))
+		return;
+	if (record.header.type == RECORD_SIGNAL) {
+		deliver(task, &record, false);
+		return;
+	}
+	if (!check(task, &record))
+		return;
+	replay(task, &record);
+	follow_remember(call);
+	if (hooks->follow && !is_error(call->result))
+		hooks->follow(task, record.annex);
+	call_finish(call);
+	if (hooks->after && !is_error(call->result))
+		hooks->after(task, record.annex);
+	if (hooks->after_follow && !is_error(call->result))
+		hooks->after_follow(task, record.annex);
+	if (task->tracee.dead)
+		return;
+	if (call->flags & RECORD_SIGNAL_FOLLOWS)
+		follower_signal(task);
+	else
+		tracee_return(&task->tracee, call->result);
+}
+
+static bool match_death(struct task *holder)
+{
+	struct process *process = holder->process;
+	struct record record;
+
+	if (!process->doomed && WTERMSIG(process->status) == SIGKILL) {
+		task_abort(holder, STATUS_LOST, "had its process %d killed", process->pid);
+		return true;
+	}
+	const u8 *front = stream_peek(&holder->call, sizeof(record));
+
+	if (!front)
+		return false;
+	memcpy(&record, front, sizeof(record));
+	if (record.type != RECORD_CONFIRM && record.task != holder->seat.task) {
+		turn_give(&holder->call, record.task);
+		return false;
+	}
+	if (record.type == RECORD_DEATH)
+		stream_consume(&holder->call, sizeof(record));
+	else
+		task_diverge(holder, DMVX__DIVERGENCE__KIND__SIGNAL,
+			     "the follower's process died, and the leader's went on");
+	return true;
+}
+
+const struct flow_role flow_as_follower = {
+	.carry = follower_carry,
+	.finish_with_signal = follower_signal,
+	.read_privately = descriptor_follow_private,
+	.end_stream = match_death,
+};

@@ -1,0 +1,38 @@
+/* The life of an image. */
+#include <stdlib.h>
+
+#include "monitor/image/arbiter.h"
+#include "monitor/image/internal.h"
+
+struct images images;
+
+bool images_start(const struct image_setup *setup, struct error *error)
+{
+	images.setup = *setup;
+	return loader_open_shims(error);
+}
+
+struct image *image_copy(const struct image *image)
+{
+	struct image *copy = must(calloc(1, sizeof(*copy)));
+
+	return image ? memcpy(copy, image, sizeof(*copy)) : copy;
+}
+
+bool image_in_loader(const struct task *task)
+{
+	return range_holds(task->process->image->loader, registers_pc(&task->tracee.site));
+}
+
+void image_note_call(struct task *task)
+{
+	if (!task->process->executable || task->process->image->started)
+		return;
+	task->process->image->started = images.started = true;
+	arbiter_start(task);
+}
+
+bool program_has_started(void)
+{
+	return images.started;
+}

@@ -1,0 +1,58 @@
+/*
+ * A process's code: where it lies, the loader that maps it, and the sites that enter ipmon. Each
+ * process has an image, which a fork copies and an exec replaces.
+ */
+#pragma once
+
+#include "monitor/tasks/task.h"
+#include "policy/policy.h"
+
+/* How each side's loader finds its files. */
+extern const struct loader_role loader_as_leader, loader_as_follower;
+
+struct image_setup {
+	const struct policy *policy;
+	const struct plan *plan;
+	u64 window;
+	u32 variant;
+	const u32 *features; /* What every host's processor has. */
+	const struct loader_role *loader;
+};
+
+/* Opens the shims, which is all that can fail. */
+bool images_start(const struct image_setup *setup, struct error *error);
+
+/* NULL gives an empty one. */
+struct image *image_copy(const struct image *image);
+bool image_in_loader(const struct task *task);
+
+/* The task has trapped outside the loader, so the program's own code has begun. */
+void image_note_call(struct task *task);
+bool program_has_started(void);
+
+/* After an exec: what the followers need to know, and then preparing the image in each variant. */
+void layout_describe(struct task *task, Dmvx__NewImage *image);
+void layout_arrange(struct task *task, const Dmvx__NewImage *image);
+u64 layout_place_code(struct process *process, u64 size, u64 alignment);
+
+/* What the caller must still carry as a pseudo call. ROW_unknown stands for nothing. */
+struct event {
+	enum row_number row;
+	u64 argument;
+};
+
+/* For a call from the loader. False if it is not private, and must be compared like any other. */
+bool loader_carry(struct task *task, struct event *event);
+s64 loader_map(struct task *task);
+
+/* After a ROW_table_full: the loader's opens fail until the next record. */
+void loader_note_full_table(struct group *group);
+
+void site_consider(struct task *task);
+u64 sites_patched(void);
+
+char *executable_build_id(struct task *task, int fd);
+void executable_resolve(struct task *task, Dmvx__Executable *executable);
+
+/* Why the follower's file cannot stand in for the leader's, kept for the call; or NULL. */
+char *executable_differs(struct task *task, int fd, const Dmvx__Executable *leaders);

@@ -1,0 +1,162 @@
+/*
+ * Decides which call sites to patch. Instructions can be told apart only by decoding from a known
+ * start, so a site qualifies if unwind data names the function that it lies in.
+ */
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "monitor/image/arbiter.h"
+#include "monitor/image/elf.h"
+#include "monitor/image/internal.h"
+
+#define STUB_AREA_SIZE PAGE_SIZE_MAX
+#define STUB_DISTANCE_FROM_FIXED GIB
+
+struct index_header {
+	u8 version, frame_encoding, count_encoding, table_encoding;
+	s32 frames;
+	u32 count;
+};
+
+struct index_entry {
+	s32 function, description;
+};
+
+/* The start of a frame description entry, as every 64-bit linker writes it. */
+struct description {
+	u32 length, common;
+	s32 function;
+	u32 size;
+};
+
+static u64 module_of(const struct image *image, u64 address)
+{
+	for (u64 i = 0; i < smaller(image->module_count, MODULES_MAX); i++)
+		if (range_holds(image->modules[i], address))
+			return image->modules[i].start;
+	return 0;
+}
+
+static u64 unwind_index(const struct task *task, u64 module)
+{
+	Elf64_Ehdr file;
+	Elf64_Phdr header;
+	u64 bias = 0;
+	bool has_bias = false;
+
+	if (!module || !task_read(task, &file, module, sizeof(file)) ||
+	    memcmp(file.e_ident, ELFMAG, SELFMAG) != 0)
+		return 0;
+	for (u64 i = 0; i < file.e_phnum; i++) {
+		if (!task_read(task, &header, module + file.e_phoff + i * sizeof(header),
+			       sizeof(header)))
+			break;
+		if (header.p_type == PT_LOAD && !has_bias) {
+			bias = module - (header.p_vaddr & ~(page_size() - 1));
+			has_bias = true;
+		}
+		if (header.p_type == PT_GNU_EH_FRAME && has_bias)
+			return bias + header.p_vaddr;
+	}
+	return 0;
+}
+
+static u64 function_of(const struct task *task, u64 address)
+{
+	u64 index = unwind_index(task, module_of(task->process->image, address));
+	struct index_entry entry, best = { 0 };
+	struct description description;
+	struct index_header header;
+
+	if (!index || !task_read(task, &header, index, sizeof(header)) || header.version != 1 ||
+	    header.count_encoding != DW_EH_PE_udata4 ||
+	    header.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+		return 0;
+	for (u64 low = 0, high = header.count; low < high;) {
+		u64 middle = (low + high) / 2;
+
+		if (!task_read(task, &entry, index + sizeof(header) + middle * sizeof(entry),
+			       sizeof(entry)))
+			return 0;
+		if (index + (u64)entry.function <= address) {
+			best = entry;
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+	u64 function = index + (u64)best.function, at = index + (u64)best.description;
+
+	if (!task_read(task, &description, at, sizeof(description)) ||
+	    at + offsetof(struct description, function) + (u64)description.function != function)
+		return 0;
+	return address - function < description.size ? function : 0;
+}
+
+/* True the first time. A full table means that no more sites are patched. */
+static bool is_new(struct image *image, u64 site)
+{
+	for (u64 i = 0; i < SITES_MAX; i++) {
+		u64 *place = &image->sites[(site + i) % SITES_MAX];
+
+		if (*place == site)
+			return false;
+		if (!*place) {
+			*place = site;
+			return true;
+		}
+	}
+	return false;
+}
+
+void site_consider(struct task *task)
+{
+	struct process *process = task->process;
+	u64 site = registers_pc(&task->tracee.site);
+
+	if (arbiter_is_module() || !plan_is_in_process(images.setup.plan, task->call.decoded.row) ||
+	    process->borrowed || range_holds(process->image->loader, site) ||
+	    !is_new(process->image, site))
+		return;
+	u64 function = function_of(task, site - 1);
+
+	if (function)
+		patch_site(task, function);
+}
+
+static bool reaches(u64 from, u64 to, u64 reach)
+{
+	return larger(from, to) - smaller(from, to) < reach - STUB_AREA_SIZE;
+}
+
+u64 site_stub_space(struct task *task, u64 near, u64 reach, u64 size)
+{
+	struct range *areas = task->process->image->stubs, *area = areas;
+
+	while (area < areas + STUB_AREAS_MAX && area->end &&
+	       !(area->end - area->start >= size && reaches(near, area->start, reach)))
+		area++;
+	if (area == areas + STUB_AREAS_MAX)
+		return 0;
+	if (!area->end) {
+		u64 hint = layout_place_code(task->process, STUB_AREA_SIZE, page_size());
+
+		/* An executable that could not be moved lies far from the zone. */
+		if (!reaches(near, hint, reach))
+			hint = (near + smaller(STUB_DISTANCE_FROM_FIXED, reach / 2)) &
+			       ~(page_size() - 1);
+		s64 start = TASK_CALL(task, SYS_mmap, hint, STUB_AREA_SIZE, PROT_READ | PROT_EXEC,
+				      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~0UL);
+
+		if (is_error(start))
+			return 0;
+		*area = (struct range){ hint, hint + STUB_AREA_SIZE };
+	}
+	area->start += size;
+	return area->start - size;
+}
+
+u64 sites_patched(void)
+{
+	return images.patched;
+}

@@ -1,0 +1,10 @@
+/* This folder's state. */
+#pragma once
+
+#include "monitor/peers/peers.h"
+
+extern struct peer_list {
+	struct connector *connector;
+	const char *names[FOLLOWERS_MAX];
+	unsigned count, live;
+} peer_list;

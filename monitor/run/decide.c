@@ -1,0 +1,138 @@
+/* The one place that decides what a failure means: the run ends with a status, or it goes on. */
+#include "base/cleanup.h"
+#include "monitor/run/internal.h"
+
+void run_drop_peers(unsigned peers)
+{
+	for (unsigned peer = 0; peer < peers_count(); peer++)
+		if (peers & peers_live() & 1U << peer)
+			peers_drop(peer);
+	for (struct group *group = group_next(NULL), *next; group; group = next) {
+		next = group_next(group);
+		agreement_recheck(group);
+		group_check_finished(group);
+	}
+}
+
+static int own_status(const struct failure *failure)
+{
+	return failure->status ?: program_has_started() ? STATUS_LOST : STATUS_CANNOT_START;
+}
+
+static void complain_as_leader(const char *reason)
+{
+	ending_freeze();
+	log_notice(run.log, "%s", reason);
+	if (run.launched)
+		dup2(ending_open_terminal(), STDERR_FILENO);
+	complain("%s", reason);
+}
+
+static int judge_loss(unsigned peer, const char *reason)
+{
+	const char *name = peers_name(peer);
+	bool stops = !run.policy->continue_on_loss || !connector_lives(peers_connector());
+	AUTO_FREE char *summary =
+		text_format(program_has_started() ? "lost follower %s, which %s" : "follower %s %s",
+			    name, reason);
+
+	divergence_conclude();
+	if (!program_has_started()) {
+		complain_as_leader(summary);
+		return STATUS_CANNOT_START;
+	}
+	if (stops)
+		ending_freeze();
+	AUTO_CLOSE int terminal = ending_open_terminal();
+
+	log_alarm(run.log, "follower-lost",
+		  json_pack("{soso}", "follower", log_text(name), "summary", log_text(summary)),
+		  terminal);
+	if (stops)
+		return STATUS_LOST;
+	run_drop_peers(1U << peer);
+	return GO_ON;
+}
+
+static int judge_divergence(const struct failure *failure)
+{
+	bool detaches = run.policy->detach_on_divergence;
+
+	if (!failure->described && run.inquiring)
+		return GO_ON;
+	if (!detaches)
+		ending_freeze();
+	/* Nothing runs meanwhile. The follower's answer brings it back here, described. */
+	if (!failure->described && !detaches && peers_live()) {
+		divergence_inquire(failure);
+		return GO_ON;
+	}
+	divergence_report(failure);
+	if (!detaches || failure->wrecked)
+		return STATUS_DIVERGED;
+	log_notice(run.log,
+		   "the program goes on unprotected, as failure.on-divergence = detach asks");
+	run_drop_peers(~0U);
+	return GO_ON;
+}
+
+int judge_as_leader(const struct failure *failure)
+{
+	if (failure->kind == FAILURE_DIVERGENCE)
+		return judge_divergence(failure);
+	if (failure->kind == FAILURE_LOST_PEER)
+		return judge_loss(failure->peer, failure->reason);
+	if (failure->reason)
+		complain_as_leader(failure->reason);
+	return own_status(failure);
+}
+
+/* A follower only tells the leader, and ends. */
+int judge_as_follower(const struct failure *failure)
+{
+	struct failure_message message;
+
+	if (failure->kind == FAILURE_DIVERGENCE) {
+		divergence_tell_leader(failure);
+		log_notice(run.log,
+			   "the variant diverged from the leader; the leader's log has the report");
+		return STATUS_DIVERGED;
+	}
+	if (failure->kind == FAILURE_LOST_PEER && !process_next(NULL))
+		return 0;
+	if (failure->kind == FAILURE_LOST_PEER) {
+		log_notice(run.log, "the leader at %s %s", peers_name(failure->peer),
+			   failure->reason);
+		return STATUS_LOST;
+	}
+	if (failure->reason) {
+		log_notice(run.log, "%s", failure->reason);
+		peers_send(failure_message(&message, failure->reason));
+	}
+	return own_status(failure);
+}
+
+void run_decide(const struct failure *failure)
+{
+	int status = run.role->judge(failure);
+
+	if (status != GO_ON)
+		ending_exit(status);
+}
+
+void run_lose_peer(unsigned peer, const char *reason)
+{
+	run_decide(&(struct failure){ .kind = FAILURE_LOST_PEER, .peer = peer, .reason = reason });
+}
+
+/* For a failure of the run as a whole, from which there is no going on. */
+void run_abort(int status, const char *format, ...)
+{
+	struct failure failure = { .kind = FAILURE_OWN, .status = status };
+	va_list arguments;
+
+	va_start(arguments, format);
+	failure.reason = text_from(format, arguments);
+	va_end(arguments);
+	ending_exit(run.role->judge(&failure));
+}

@@ -1,0 +1,110 @@
+/* Control messages: which each side takes, and what it does with them. Peers are not trusted. */
+#include "monitor/run/internal.h"
+
+static void follower_waits(const Dmvx__Mark *mark)
+{
+	struct group *group = group_find(mark->stream);
+
+	if (group) {
+		group->progress.waited_position = mark->position + 1;
+		group->progress.waited_computing = smaller(mark->computed_ms, UINT32_MAX);
+	}
+}
+
+static void follower_finished(unsigned peer, const Dmvx__Mark *mark)
+{
+	struct group *group = group_find(mark->stream);
+
+	if (group) {
+		group->finished |= 1U << peer;
+		group_check_finished(group);
+	}
+}
+
+static void from_follower(unsigned peer, const Dmvx__Control *message)
+{
+	if (!(peers_live() & 1U << peer))
+		return;
+	timeouts_heard(peer);
+	switch (message->body_case) {
+	case DMVX__CONTROL__BODY_WELCOME:
+		start_welcomed(peer, message->welcome);
+		break;
+	case DMVX__CONTROL__BODY_VERDICT:
+		agreement_heard(peer, message->verdict);
+		break;
+	case DMVX__CONTROL__BODY_MISS:
+		miss_serve(peer, message->miss);
+		break;
+	case DMVX__CONTROL__BODY_QUESTION:
+		if (run.sandboxed)
+			sandbox_serve(peer, message->question);
+		else
+			run_lose_peer(peer, "asked about a sandbox that the leader does not have");
+		break;
+	case DMVX__CONTROL__BODY_WAITING:
+		follower_waits(message->waiting);
+		break;
+	case DMVX__CONTROL__BODY_FINISHED:
+		follower_finished(peer, message->finished);
+		break;
+	case DMVX__CONTROL__BODY_DIVERGENCE:
+		divergence_heard(message->divergence);
+		break;
+	case DMVX__CONTROL__BODY_FAILURE:
+		run_lose_peer(peer, message->failure->reason);
+		break;
+	case DMVX__CONTROL__BODY_ALIVE:
+		break;
+	default:
+		run_lose_peer(peer, "sent a message that no follower sends");
+	}
+}
+
+static void follower_lost(unsigned peer, const char *reason)
+{
+	if (peers_live() & 1U << peer)
+		run_lose_peer(peer, reason);
+}
+
+static void from_leader(unsigned peer, const Dmvx__Control *message)
+{
+	if (message->body_case == DMVX__CONTROL__BODY_FAILURE)
+		run_lose_peer(peer, message->failure->reason);
+	if ((message->body_case == DMVX__CONTROL__BODY_HELLO) == !!run.policy)
+		run_abort(STATUS_LOST, "was sent a message out of turn");
+	switch (message->body_case) {
+	case DMVX__CONTROL__BODY_HELLO:
+		start_greeted(message->hello);
+		break;
+	case DMVX__CONTROL__BODY_BEGIN:
+		start_begun(message->begin);
+		break;
+	case DMVX__CONTROL__BODY_MISSED_BYTES:
+		ask_answered(message->missed_bytes->stream, message);
+		break;
+	case DMVX__CONTROL__BODY_ANSWER:
+		ask_answered(message->answer->stream, message);
+		break;
+	case DMVX__CONTROL__BODY_INQUIRY:
+		divergence_inquired(message->inquiry);
+		break;
+	case DMVX__CONTROL__BODY_ATTENTION:
+		watch_attend(message->attention->stream, message->attention->position);
+		break;
+	default:
+		run_abort(STATUS_LOST, "was sent a message that no leader sends");
+	}
+}
+
+static void cursors_tampered(u32 stream)
+{
+	struct group *group = group_find(stream);
+
+	if (group)
+		divergence_wrecked(group,
+				   "a variant overwrote the cursors of its communication buffer");
+}
+
+const struct connector_events leader_events = { from_follower, follower_lost, cursors_tampered };
+const struct connector_events follower_events = { from_leader, run_lose_peer, cursors_tampered };

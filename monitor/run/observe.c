@@ -1,0 +1,201 @@
+/* Counts the calls that the leader's monitor carries, and notes which files they touch. */
+#include "monitor/run/observe.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "monitor/run/observe-folders.h"
+#include "monitor/run/internal.h"
+
+static struct {
+	u64 calls[ROW_COUNT], on_sockets[ROW_COUNT];
+	u64 unseen;
+	bool takes_turns;
+} seen;
+
+/* The resolved path behind a descriptor, or NULL unless that is a regular file. */
+static const char *regular_file(struct task *task, int fd)
+{
+	AUTO_FREE char *link = text_format("/proc/%d/fd/%d", task->tracee.tid, fd);
+	struct stat status;
+
+	if (stat(link, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+	const char *file = task_link(task, "fd/%d", fd);
+
+	return file && file[0] == '/' ? file : NULL;
+}
+
+/* A tree is matched against the program's own words, and the fast open follows no link. */
+static bool names_directly(const char *named, const char *file)
+{
+	const char *name = basename(file);
+	size_t folder = (size_t)(name - file);
+
+	return named && !strncmp(named, file, folder) &&
+	       !strcmp(named + folder + strspn(named + folder, "/"), name);
+}
+
+static void note_open(struct task *task)
+{
+	const struct call *call = &task->call;
+	const char *file = regular_file(task, (int)call->result);
+	u64 flags = argument(call, 2);
+
+	if (!file)
+		return;
+	struct folder *folder = folder_of(file);
+
+	if (flags & (O_ACCMODE | O_CREAT | O_TRUNC))
+		folder_mark_written(folder);
+	else if (!names_directly(task_read_path(task, argument(call, 1)), file))
+		folder->indirect_opens++;
+	else if (file_can_open_local(flags))
+		folder->opens++;
+}
+
+/* Writes count as well as opens, because the descriptor may have been inherited. */
+static void note_transfer(struct task *task)
+{
+	const struct call *call = &task->call;
+	const char *file = regular_file(task, (int)argument(call, 0));
+
+	if (file && call->row->flags & ROW_CHANGES)
+		folder_mark_written(folder_of(file));
+	else if (file)
+		folder_of(file)->bytes += (u64)call->result;
+}
+
+/* The link in /proc to the directory from which the kernel looked up that argument. */
+static char *starting_point(const struct task *task, unsigned index, const char *named)
+{
+	const struct call *call = &task->call;
+	bool has_fd = index && call->row->args[index - 1].kind == ARG_FD;
+	int fd = has_fd ? (int)argument(call, index - 1) : AT_FDCWD;
+
+	if (named[0] == '/' || fd == AT_FDCWD)
+		return text_format("/proc/%d/%s", task->tracee.tid,
+				   named[0] == '/' ? "root" : "cwd");
+	return text_format("/proc/%d/fd/%d", task->tracee.tid, fd);
+}
+
+/* Only the directory is resolved: the name itself may be gone by now. */
+static void note_changed_name(struct task *task, unsigned index)
+{
+	const char *named = task_read_path(task, argument(&task->call, index));
+
+	if (!named)
+		return;
+	size_t length = strlen(named);
+
+	while (length && named[length - 1] == '/')
+		length--;
+	while (length && named[length - 1] != '/')
+		length--;
+	AUTO_FREE char *start = starting_point(task, index, named);
+	AUTO_FREE char *path = text_format("%s/%.*s", start, (int)length, named);
+	AUTO_FREE char *folder = realpath(path, NULL);
+	AUTO_FREE char *inside = folder ? text_format("%s/", folder[1] ? folder : "") : NULL;
+
+	if (inside)
+		folder_mark_written(folder_of(inside));
+}
+
+/* A bit for each argument that names something which the call makes, removes or cuts. */
+static unsigned changed_names(unsigned row)
+{
+	switch (row) {
+	case ROW_truncate:
+		return 1 << 0;
+	case ROW_mkdirat:
+	case ROW_mknodat:
+	case ROW_unlinkat:
+		return 1 << 1;
+	case ROW_symlinkat:
+		return 1 << 2;
+	case ROW_linkat:
+		return 1 << 3;
+	case ROW_renameat2:
+		return 1 << 1 | 1 << 3;
+	default:
+		return 0;
+	}
+}
+
+static void note_files(struct task *task)
+{
+	const struct row *row = task->call.row;
+	unsigned names = changed_names(task->call.decoded.row);
+
+	if (row->hook == HOOK_OPEN)
+		note_open(task);
+	else if (row->hook == HOOK_READ || row->hook == HOOK_PREAD || row->flags & ROW_CHANGES)
+		note_transfer(task);
+	for (unsigned i = 0; i < CALL_ARGS; i++)
+		if (names & 1U << i)
+			note_changed_name(task, i);
+}
+
+/* A vfork's child is in its parent's group too, but only until it execs. */
+static bool joined_another_process(const struct task *task)
+{
+	const struct group *group = task->process->group;
+
+	for (u32 slot = 0; group && !task->process->borrowed && slot < group->slots_used; slot++) {
+		const struct task *other = group->tasks[slot];
+
+		if (other && other->process != task->process && !other->process->borrowed)
+			return true;
+	}
+	return false;
+}
+
+void observe_call(struct task *task)
+{
+	const struct call *call = &task->call;
+
+	if (!run.observe_file)
+		return;
+	seen.calls[call->decoded.row]++;
+	if (call->file.flags & FILE_SOCKET)
+		seen.on_sockets[call->decoded.row]++;
+	else if (call->decoded.row == ROW_start)
+		seen.takes_turns |= joined_another_process(task);
+	else if (!is_error(call->result))
+		note_files(task);
+}
+
+void observe_group(const struct group *group)
+{
+	if (run.observe_file)
+		seen.unseen += group->control->in_process;
+}
+
+static json_t *counts_json(const u64 counts[ROW_COUNT])
+{
+	json_t *calls = must(json_object());
+
+	for (unsigned row = 0; row < ROW_COUNT; row++)
+		if (counts[row])
+			json_object_set_new(calls, rows[row].name,
+					    json_integer((json_int_t)counts[row]));
+	return calls;
+}
+
+static json_t *observation_json(void)
+{
+	u64 unseen = seen.unseen;
+
+	FOR_EACH_GROUP (group)
+		unseen += group->control->in_process;
+	return must(json_pack("{si sb so so sI sb so}", "version", 1, "started",
+			      program_has_started(), "calls", counts_json(seen.calls), "on_sockets",
+			      counts_json(seen.on_sockets), "unseen", unseen, "takes_turns",
+			      seen.takes_turns, "folders", folders_json()));
+}
+
+bool observe_write(void)
+{
+	return !run.observe_file || stats_save(run.observe_file, 0600, observation_json());
+}

@@ -1,0 +1,68 @@
+/* Adds what only a variant's own monitor can see to its side of a divergence. */
+#include <limits.h>
+#include <unistd.h>
+
+#include "ipmon/saved.h"
+#include "monitor/run/internal.h"
+#include "report/side.h"
+
+static void set_backtrace(Dmvx__Side *side, struct task *task)
+{
+	struct registers registers = task->tracee.site;
+	struct saved_call saved;
+
+	if (task->tracee.dead ||
+	    (task->tracee.running && !registers_get(task->tracee.tid, &registers)))
+		return;
+	bool in_ipmon = window_overlaps(registers_pc(&registers), 1);
+
+	memcpy(&saved, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(saved), sizeof(saved));
+	struct unwind_start start = registers_unwind(&registers, in_ipmon ? &saved : NULL);
+
+	backtrace_take(side, task->tracee.tid, &start);
+}
+
+void side_set_process(Dmvx__Side *side, const struct group *group, struct task *task)
+{
+	static char host[HOST_NAME_MAX + 1];
+
+	gethostname(host, sizeof(host) - 1);
+	side->host = host;
+	side->n_backtrace = 0;
+	if (!group)
+		return;
+	MESSAGE_SET(side, pid, task ? task->process->pid : group->last_pid);
+	side->executable = task ? task->process->executable : group->last_executable;
+	if (task)
+		set_backtrace(side, task);
+}
+
+/* The descriptor is looked up now. After an asynchronous call its number may have been reused. */
+void side_set_leaders_call(Dmvx__Side *side, struct task *task, bool has_moved_on)
+{
+	struct reader entry = { .at = side->entry.data, .left = side->entry.len };
+
+	if (!side->has_row || side->row >= ROW_COUNT || task->tracee.dead)
+		return;
+	if (has_moved_on)
+		side->site =
+			backtrace_locate(task->tracee.tid, task->seat.control->sites[side->row]);
+	if (rows[side->row].args[0].kind == ARG_FD && entry.left)
+		side->descriptor = descriptor_describe(task->process->pid, (int)get_number(&entry));
+}
+
+/* The call that the task is making, in the monitor or in ipmon. */
+void side_set_current_call(Dmvx__Side *side, struct task *task)
+{
+	struct call *call = &task->call;
+	struct saved_call saved;
+
+	if (task->seat.slot->in_call) {
+		memcpy(&saved, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(saved), sizeof(saved));
+		call_begin(call, &task->seat, saved.number, saved.registers);
+	} else if (task->tracee.running || !task->tracee.at_call) {
+		return;
+	}
+	task_encode_call(task);
+	side_set_call(side, call->decoded.row, call->entry.start, call->entry.size);
+}

@@ -1,0 +1,17 @@
+/* Descriptors that pass between the monitor and a task, and the files behind them. */
+#pragma once
+
+#include "monitor/tasks/task.h"
+
+/* Returns the number that the task has for a copy of the monitor's descriptor, or an error. */
+s64 task_give_fd(struct task *task, int fd);
+
+/* A copy of the task's descriptor, for the caller to close; or -1. */
+int task_take_fd(const struct task *task, u64 fd);
+
+/* A follower's own file that the leader has named, if it is regular and anyone may read it. */
+int file_open_public(const char *path);
+
+/* Reads exactly that much into memory kept for the call, or gives NULL. */
+u8 *file_read_range(struct task *task, int fd, u64 offset, u64 size);
+bool file_write_range(int fd, u64 offset, const u8 *bytes, u64 size);

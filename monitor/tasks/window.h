@@ -1,0 +1,16 @@
+/* Sets up the window in a task, and stages a call's inputs in the part that it cannot write. */
+#pragma once
+
+#include "monitor/tasks/task.h"
+
+extern const u8 ipmon_code[];
+
+/* With tokens, the gates open only for calls that the kernel arbiter has sent. */
+bool window_build_image(bool with_tokens, struct error *error);
+bool window_renew(struct task *task, u32 stream);
+bool window_overlaps(u64 start, u64 size);
+
+/* What is staged lasts until the call ends. */
+u8 *stage_space(struct task *task, u64 size, u64 *address);
+u64 stage_bytes(struct task *task, const void *bytes, size_t size);
+bool stage_arguments(struct task *task);
