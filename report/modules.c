@@ -124,8 +124,10 @@ static void describe_source(Dmvx__Frame *frame, Dwfl_Module *module, u64 address
 	Dwfl_Line *line = dwfl_module_getsrc(module, address);
 
 	/* In a stripped file, the nearest symbol without a size is seldom the right one. */
-	if (name && into < symbol.st_size)
+	if (name && into < symbol.st_size) {
 		frame->function = must(strndup(name, strcspn(name, "@")));
+		frame->has_exported = frame->exported = GELF_ST_BIND(symbol.st_info) != STB_LOCAL;
+	}
 	frame->file = copy(dwfl_lineinfo(line, NULL, &number, NULL, NULL, NULL));
 	frame->has_line = frame->file && number > 0;
 	frame->line = (u32)number;

@@ -8,6 +8,7 @@
 #include "report/backtrace.h"
 #include "report/hex.h"
 #include "report/log.h"
+#include "report/site.h"
 
 #define TEXT_MAX 1024
 #define ARGUMENT_MAX (16 * KIB)
@@ -46,15 +47,15 @@ static json_t *frame_fields(const Dmvx__Frame *frame)
 	return fields;
 }
 
-static void set_backtrace(json_t *fields, const Dmvx__Side *side)
+static void set_backtrace(json_t *fields, const Dmvx__Side *side, const Dmvx__Frame *site)
 {
 	json_t *frames = must(json_array());
 
 	for (size_t i = 0; i < smaller(side->n_backtrace, BACKTRACE_MAX); i++)
 		json_array_append_new(frames, frame_fields(side->backtrace[i]));
 	json_object_set_new(fields, "backtrace", frames);
-	if (side->site) {
-		json_object_set_new(fields, "site", frame_fields(side->site));
+	if (site) {
+		json_object_set_new(fields, "site", frame_fields(site));
 		set_text(fields, "backtrace_note", "backtrace of where it was stopped later");
 	}
 }
@@ -149,6 +150,6 @@ json_t *variant_fields(const struct evidence *evidence, enum role role, enum log
 
 		json_object_set_new(fields, "data", data_fields(&testimony->output, focus, data));
 	}
-	set_backtrace(fields, side);
+	set_backtrace(fields, side, site_of(evidence, role));
 	return fields;
 }

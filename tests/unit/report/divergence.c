@@ -117,6 +117,53 @@ static void a_site_labels_the_backtrace(void **state)
 	assert_null(at("variants.1.backtrace_note"));
 }
 
+static const char *reported_site(void)
+{
+	make_report(LOG_DATA_EXCERPT);
+	return text_at("variants.0.site.function");
+}
+
+static Dmvx__Frame library_frame(char *function, u64 offset, bool exported)
+{
+	Dmvx__Frame frame = DMVX__FRAME__INIT;
+
+	frame.module = "/lib/libc.so.6";
+	frame.build_id = "c0";
+	frame.function = function;
+	frame.offset = offset;
+	frame.exported = exported;
+	return frame;
+}
+
+static void a_shared_helper_gives_way_to_its_caller(void **state)
+{
+	Dmvx__Frame site = library_frame("helper", 100, false), inner = site;
+	Dmvx__Frame middle = library_frame(NULL, 200, false);
+	Dmvx__Frame caller = library_frame("write", 300, true);
+	Dmvx__Frame *frames[] = { &inner, &middle, &caller };
+
+	(void)state;
+	leader.site = &site;
+	follower.backtrace = frames;
+	follower.n_backtrace = COUNT_OF(frames);
+	assert_string_equal(reported_site(), "write");
+	/* Each of these alone keeps the leader's own frame. */
+	caller.build_id = "another library";
+	assert_string_equal(reported_site(), "helper");
+	caller.build_id = site.build_id;
+	inner.offset = 150;
+	assert_string_equal(reported_site(), "helper");
+	inner.offset = site.offset;
+	site.exported = true;
+	assert_string_equal(reported_site(), "helper");
+	site.exported = false;
+	leader.executable = site.module;
+	assert_string_equal(reported_site(), "helper");
+	leader.executable = NULL;
+	give_unlink(&follower, "/a");
+	assert_string_equal(reported_site(), "helper");
+}
+
 static void missing_and_impossible_parts(void **state)
 {
 	(void)state;
@@ -182,6 +229,7 @@ int main(void)
 		SCENE_TEST(the_offset_is_given_only_when_it_is_known),
 		SCENE_TEST(no_data_means_none),
 		SCENE_TEST(a_site_labels_the_backtrace),
+		SCENE_TEST(a_shared_helper_gives_way_to_its_caller),
 		SCENE_TEST(missing_and_impossible_parts),
 		SCENE_TEST(a_peer_cannot_swell_the_report),
 		SCENE_TEST(history_keeps_the_latest_calls),
