@@ -1,6 +1,7 @@
 /* glibc's temporary names, which it seeds with the address of a variable on the stack. */
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -139,8 +140,12 @@ static bool name_in(char *path, size_t room, const char *directory, const char *
 	directory = directory ? directory : P_tmpdir;
 	int length = (int)strlen(directory);
 
-	while (length > 1 && directory[length - 1] == '/')
-		length--;
+	/* Before 2.40, glibc dropped the final slashes. Now its own stands for the last of them. */
+	if (strverscmp(gnu_get_libc_version(), "2.40") >= 0)
+		length -= directory[length - 1] == '/';
+	else
+		while (length > 1 && directory[length - 1] == '/')
+			length--;
 	if ((size_t)snprintf(path, room, "%.*s/%.*s" BLANK, length, directory, PREFIX_MAX,
 			     prefix && *prefix ? prefix : "file") >= room) {
 		errno = EINVAL;

@@ -1,6 +1,8 @@
 /* What programs may expect of the temporary-name functions, from glibc and the shims alike. */
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,6 +93,7 @@ static void assert_tempnam(const char *directory, const char *prefix, const char
 
 static void names_go_in_the_first_directory_that_exists(void **state)
 {
+	bool keeps_slashes = strverscmp(gnu_get_libc_version(), "2.40") >= 0;
 	char path[L_tmpnam];
 
 	(void)state;
@@ -100,7 +103,9 @@ static void names_go_in_the_first_directory_that_exists(void **state)
 	assert_ptr_equal(OBSOLETE(tmpnam)(path), path);
 	assert_null(OBSOLETE(tmpnam_r)(NULL));
 	setenv("TMPDIR", "/dev/null", 1);
-	assert_tempnam("/etc//", "abcdefg", "/etc/abcde");
+	assert_tempnam("/etc//", "abcdefg", keeps_slashes ? "/etc//abcde" : "/etc/abcde");
+	assert_tempnam("/etc/", "a", "/etc/a");
+	assert_tempnam("/", "a", keeps_slashes ? "/a" : "//a");
 	assert_tempnam("/dev/null", NULL, "/tmp/file");
 }
 
