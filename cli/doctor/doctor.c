@@ -24,8 +24,7 @@ static const char help[] =
 	"  --help, --version\n"
 	"\n"
 	"Run it as the user, and in the sandbox, that the program will have. None of PROGRAM's\n"
-	"code runs. To compare its builds, the follower must also --allow /usr/bin/env.\n"
-	"The exit status is 1 if a check failed.";
+	"code runs. The exit status is 1 if a check failed.";
 
 static bool failed;
 

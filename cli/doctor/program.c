@@ -38,14 +38,14 @@ static bool is_privileged(int fd)
 	       fgetxattr(fd, "security.capability", NULL, 0) >= 0;
 }
 
-static const char *obstacle_to_loading(int fd, const Elf64_Ehdr *header, const char *path)
+static const char *obstacle_to_loading(int fd, const Elf64_Ehdr *header)
 {
 	if (!has_glibc_loader(fd, header))
 		return "a program without glibc's loader cannot be loaded without running it";
 	if (is_privileged(fd))
 		return "a program with set-id bits or capabilities cannot be loaded without "
 		       "running it";
-	return strchr(path, '=') ? "env cannot start a path that has \"=\" in it" : NULL;
+	return NULL;
 }
 
 static bool check_file(const char *path, const char **obstacle)
@@ -64,7 +64,7 @@ static bool check_file(const char *path, const char **obstacle)
 	if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
 		return doctor_say(FINDING_FAILED, "program",
 				  "%s is not a 64-bit ELF program; use a 64-bit build", path);
-	*obstacle = obstacle_to_loading(fd, &header, path);
+	*obstacle = obstacle_to_loading(fd, &header);
 	if (header.e_type == ET_DYN)
 		return doctor_say(FINDING_OK, "program", "%s is PIE", path);
 	return doctor_say(FINDING_WARNING, "program",

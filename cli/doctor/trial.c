@@ -9,12 +9,13 @@
 #include "base/home.h"
 #include "cli/doctor/doctor.h"
 #include "cli/log/reader.h"
+#include "cli/run/run.h"
 
-#define ENV "/usr/bin/env"
 #define WORDS_MAX 16
-#define SPEAKER "dmvx-run: "
+#define SPEAKER "dmvx-run"
 
 struct trial {
+	bool only_load; /* The loader maps the program's libraries, and runs none of it. */
 	bool passed;
 	bool cpuid_open, diverged;
 	struct error complaint; /* From standard error, else how it ended. */
@@ -32,17 +33,43 @@ static void take_event(json_t *event, void *context)
 		fail(&trial->refusal, "%s", message);
 }
 
-static _Noreturn void become_dmvx_run(const char *const words[], const char *log, int errors)
+/*
+ * As for ldd, the variable makes the loader map every library and exit, and the monitors compare
+ * each as it is mapped. dmvx-run's own loader would obey it too, so this process does that
+ * command's work itself. Going through env would need env on the follower's --allow list.
+ */
+static _Noreturn void lead_loading(int count, char **words)
+{
+	static struct policy policy;
+	struct launch launch = { 0 };
+	struct run_extras extras;
+	struct error error = { "out of memory" };
+
+	program_invocation_short_name = SPEAKER;
+	optind = 0; /* getopt has already read the words of doctor itself. */
+	if (setenv("LD_TRACE_LOADED_OBJECTS", "1", true) ||
+	    !run_parse(count, words, &launch, &extras, &policy, &error)) {
+		complain("%s", error.text);
+		_exit(STATUS_CANNOT_START);
+	}
+	launch.program = launch.arguments[0];
+	monitor_lead(&launch);
+}
+
+static _Noreturn void become_dmvx_run(const struct trial *trial, const char *const words[],
+				      const char *log, int errors)
 {
 	const char *all[WORDS_MAX] = { home_path("bin/dmvx-run"), "--name=dmvx-doctor", "--log",
 				       log };
-	int null = open("/dev/null", O_RDWR);
+	int null = open("/dev/null", O_RDWR), count = 4;
 
-	for (size_t i = 0; words[i]; i++)
-		all[4 + i] = words[i];
+	while (*words)
+		all[count++] = *words++;
 	dup2(errors, STDERR_FILENO);
 	dup2(null, STDIN_FILENO);
 	dup2(null, STDOUT_FILENO);
+	if (trial->only_load)
+		lead_loading(count, (char **)all);
 	execv(all[0], (char *const *)all);
 	dprintf(STDERR_FILENO, "cannot run %s: %m; reinstall dmvx", all[0]);
 	_exit(STATUS_CANNOT_START);
@@ -51,12 +78,11 @@ static _Noreturn void become_dmvx_run(const char *const words[], const char *log
 static void read_complaint(struct trial *trial, int errors, int status)
 {
 	char text[sizeof(trial->complaint.text)] = "";
+	size_t skip = strlen(SPEAKER ": ");
 
 	if (pread(errors, text, sizeof(text) - 1, 0) > 0)
 		fail(&trial->complaint, "%s",
-		     strtok(text + (strncmp(text, SPEAKER, strlen(SPEAKER)) ? 0 : strlen(SPEAKER)),
-			    "\n")
-			     ?: "");
+		     strtok(text + (strncmp(text, SPEAKER ": ", skip) ? 0 : skip), "\n") ?: "");
 	else if (WIFSIGNALED(status))
 		fail(&trial->complaint, "dmvx-run ended by SIG%s", sigabbrev_np(WTERMSIG(status)));
 	else
@@ -77,7 +103,7 @@ static void run_trial(struct trial *trial, const char *const words[])
 	pid_t pid = fork();
 
 	if (!pid)
-		become_dmvx_run(words, log, errors);
+		become_dmvx_run(trial, words, log, errors);
 	if (pid < 0 || waitpid(pid, &status, 0) < 0) {
 		fail(&trial->complaint, "cannot start dmvx-run: %s", strerror(errno));
 	} else {
@@ -112,30 +138,21 @@ bool doctor_check_trial(void)
 	return true;
 }
 
-/*
- * As for ldd, the variable makes the loader map every library and exit, and the monitors compare
- * each as it is mapped. Only env can set it, or dmvx-run's own loader would obey it. The list that
- * the loader prints has addresses in it, so its writes are denied. RDMA has a check of its own.
+/* The list that the loader prints has addresses, so its writes are denied. RDMA is checked apart.
  */
 void doctor_check_builds(const struct patient *patient, const char *path)
 {
-	struct trial trial = { 0 };
+	struct trial trial = { .only_load = true };
 
-	run_trial(&trial,
-		  (const char *[]){ "--follower", patient->follower, "--key", patient->key_file,
-				    "--transport=tcp", "--set=calls.deny=writev", "--", ENV,
-				    "LD_TRACE_LOADED_OBJECTS=1", path, NULL });
+	run_trial(&trial, (const char *[]){ "--follower", patient->follower, "--key",
+					    patient->key_file, "--transport=tcp",
+					    "--set=calls.deny=writev", "--", path, NULL });
 	if (trial.passed) {
 		doctor_say(
 			FINDING_OK, "builds",
 			"the follower allows %s, and has the same builds of it and its libraries",
 			path);
 		report_cpuid(&trial, "both hosts");
-	} else if (strstr(trial.refusal.text, "refused " ENV ":")) {
-		doctor_say(FINDING_UNCHECKED, "builds",
-			   "loading %s without running it takes " ENV "; add that to the "
-			   "follower's --allow list, which still governs whatever env starts",
-			   path);
 	} else if (trial.diverged && !*trial.refusal.text) {
 		doctor_say(FINDING_FAILED, "builds",
 			   "one host loads a library that the other does not; compare \"ldd %s\" "

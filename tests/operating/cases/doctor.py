@@ -1,11 +1,12 @@
 """dmvx doctor names the cause of each broken set-up."""
 
 import errno
+import json
 import shutil
 from pathlib import Path
 
-from testbed.checks import Skip, call, expect, need
-from testbed.follower import KEY
+from testbed.checks import Skip, call, expect, expect_equal, need, until
+from testbed.follower import KEY, LOG
 from testbed.run import refusing
 from testbed.sandbox import PROGRAMS, WORK, mount_empty
 
@@ -148,6 +149,19 @@ def test_follower(bed):
     expect(MARK.exists(), "the program leaves no mark even when it runs")
 
 
+def test_follower_logs_no_failure(bed):
+    """The follower allows only the program, as the manual advises."""
+    follower = bed.add_follower()
+    follower.restart_daemon([built(bed, "marker")])
+    for _ in range(5):
+        with_follower(bed, built(bed, "marker"))
+    until(lambda: not follower.processes(), "the follower's runs to end")
+    events = map(json.loads, follower.read(LOG).splitlines())
+    expect_equal([(event["event"], event.get("status")) for event in events
+                  if event["event"] == "exit" or "the leader" in event.get("message", "")],
+                 [("exit", 0)] * 5, "how the runs ended in dmvxd's log")
+
+
 def test_link(bed):
     follower = bed.add_follower()
     other = WORK / "other.key"
@@ -175,7 +189,8 @@ def test_library_differs(bed):
 
 def test_library_unusable(bed):
     bed.add_follower().call("mount", "-n", "--bind", "/dev/null", built(bed, "libmark1.so"))
-    expect_line(with_follower(bed, built(bed, "marker"), 1), "FAILED", "builds", "ldd")
+    expect_line(with_follower(bed, built(bed, "marker"), 1), "FAILED", "builds", "libmark1.so",
+                "install")
 
 
 def test_allow_list(bed):
@@ -183,7 +198,7 @@ def test_allow_list(bed):
     follower.restart_daemon([ENV])
     expect_line(with_follower(bed, program, 1), "FAILED", "builds", program, "--allow")
     follower.restart_daemon([program])
-    expect_line(with_follower(bed, program), "unchecked", "builds", ENV)
+    expect_line(with_follower(bed, program), "ok", "builds")
 
 
 def test_never_runs_the_program(bed):
