@@ -1,13 +1,16 @@
 /* dmvx bench: a user's own server and load, natively and protected, in interleaved pairs. */
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/escape.h"
 #include "base/home.h"
 #include "cli/bench/bench.h"
 #include "cli/commands.h"
 
 #define ROUNDS_DEFAULT 5
 #define ROUNDS_MAX 100
+#define POOR_RATIO 0.9
 
 enum {
 	NATIVE,
@@ -24,6 +27,7 @@ static const char usage[] =
 	"  --rate TEXT     use the number that it prints after TEXT, such as Requests/sec:\n"
 	"                  By default it is timed, so it must do a fixed amount of work\n"
 	"  --rounds N      pairs of runs; default: 5\n\n"
+	"Below 0.9 of native, it names the calls that waited most, and what would help.\n"
 	"Other options go to dmvx-run. PROGRAM must stay in the foreground, and end on SIGTERM.";
 
 /* Takes --NAME VALUE or --NAME=VALUE. */
@@ -44,7 +48,7 @@ static bool take(char ***word, const char *name, const char **value)
 
 static bool parse(struct bench *bench, char **word, struct error *error)
 {
-	char **passed = bench->protected + 1, *end = "";
+	char **passed = bench->protected + 2, *end = "";
 	const char *rounds = NULL;
 
 	for (; *word && strcmp(*word, "--") != 0; word++)
@@ -69,14 +73,28 @@ static int compare_figures(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
-static void show(const char *name, double figures[], unsigned count)
+/* Returns the median. */
+static double show(const char *name, double figures[], unsigned count, const char *unit)
 {
 	qsort(figures, count, sizeof(figures[0]), compare_figures);
-	printf("%-10s %12.3f  (%.3f to %.3f)\n", name,
-	       (figures[(count - 1) / 2] + figures[count / 2]) / 2, figures[0], figures[count - 1]);
+	double median = (figures[(count - 1) / 2] + figures[count / 2]) / 2;
+
+	printf("%-10s %12.3f %s  (%.3f to %.3f)\n", name, median, unit, figures[0],
+	       figures[count - 1]);
+	return median;
 }
 
-static bool run_rounds(const struct bench *bench, struct error *error)
+/* The load's own label for its figure, without the punctuation that led up to the number. */
+static char *unit_of(const char *rate)
+{
+	size_t length = rate ? strlen(rate) : 0;
+
+	while (length && strchr(":= \t", rate[length - 1]))
+		length--;
+	return length ? escape(rate, length) : text_format(rate ? "(the load's unit)" : "loads/s");
+}
+
+static bool run_rounds(const struct bench *bench, const struct launch *launch, struct error *error)
 {
 	char *const *commands[] = { [NATIVE] = bench->native, [PROTECTED] = bench->protected };
 	double figures[SERIES][ROUNDS_MAX] = { 0 };
@@ -91,17 +109,45 @@ static bool run_rounds(const struct bench *bench, struct error *error)
 		fprintf(stderr, "round %u of %u: %.3f of native\n", round + 1, bench->rounds,
 			figures[RATIO][round]);
 	}
-	printf("Medians and ranges of %s:\n", bench->rate ? "the load's rate" : "loads a second");
-	show("native", figures[NATIVE], bench->rounds);
-	show("protected", figures[PROTECTED], bench->rounds);
-	show("ratio", figures[RATIO], bench->rounds);
+	AUTO_FREE char *unit = unit_of(bench->rate);
+
+	puts("Medians, and ranges:");
+	show("native", figures[NATIVE], bench->rounds, unit);
+	show("protected", figures[PROTECTED], bench->rounds, unit);
+	if (show("ratio", figures[RATIO], bench->rounds, "of native") < POOR_RATIO)
+		bench_advise(launch);
 	return true;
+}
+
+/* The counters go to a file of our own, unless a later --stats of the user's takes its place. */
+static int run_bench(struct bench *bench, struct error *error)
+{
+	static struct policy policy;
+	AUTO_FREE char *stats = text_format("%s/dmvx-bench-XXXXXX", getenv("TMPDIR") ?: P_tmpdir);
+	AUTO_CLOSE int made = mkostemp(stats, O_CLOEXEC);
+	struct launch launch = { 0 };
+	struct run_extras extras;
+	int count = 2, status = EXIT_USAGE;
+
+	if (made < 0) {
+		fail(error, "cannot create %s: %m; set TMPDIR", stats);
+		return EXIT_FAILURE;
+	}
+	AUTO_FREE char *option = text_format("--stats=%s", stats);
+
+	bench->protected[1] = option;
+	while (bench->protected[count])
+		count++;
+	if (run_parse(count, bench->protected, &launch, &extras, &policy, error))
+		status = run_rounds(bench, &launch, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+	unlink(stats);
+	return status;
 }
 
 int command_bench(int argc, char **argv)
 {
 	AUTO_FREE char *runner = home_path("bin/dmvx-run");
-	AUTO_FREE char **protected = must(calloc((size_t)argc + 1, sizeof(char *)));
+	AUTO_FREE char **protected = must(calloc((size_t)argc + 2, sizeof(char *)));
 	struct bench bench = { .protected = protected };
 	struct error error;
 
@@ -110,10 +156,9 @@ int command_bench(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	protected[0] = runner;
-	bool parsed = parse(&bench, argv + 1, &error);
+	int status = parse(&bench, argv + 1, &error) ? run_bench(&bench, &error) : EXIT_USAGE;
 
-	if (parsed && run_rounds(&bench, &error))
-		return EXIT_SUCCESS;
-	complain("%s", error.text);
-	return parsed ? EXIT_FAILURE : EXIT_USAGE;
+	if (status)
+		complain("%s", error.text);
+	return status;
 }

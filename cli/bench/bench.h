@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "cli/run/run.h"
 
 struct bench {
 	const char *load;
@@ -14,3 +15,6 @@ struct bench {
 /* Starts the program, loads it and stops it. The figure is higher for faster. */
 bool bench_trial(const struct bench *bench, char *const command[], double *figure,
 		 struct error *error);
+
+/* Prints why protected runs were slow, from the counters in the launch's "stats_file". */
+void bench_advise(const struct launch *launch);

@@ -48,10 +48,12 @@ static bool has_ended(struct server *server)
 	return server->ended;
 }
 
-static bool apply_load(const struct bench *bench, double *figure, struct error *error)
+static bool apply_load(const struct bench *bench, bool quiet, double *figure, struct error *error)
 {
+	AUTO_FREE char *command =
+		text_format("%s%s", quiet ? "exec 2>/dev/null; " : "", bench->load);
 	double begin = seconds_now();
-	FILE *output = popen(bench->load, "re");
+	FILE *output = popen(command, "re");
 	AUTO_FREE char *line = NULL;
 	size_t room = 0;
 
@@ -71,7 +73,10 @@ static bool apply_load(const struct bench *bench, double *figure, struct error *
 		    bench->rate);
 }
 
-/* The first load that succeeds shows that the server is up, and warms it. */
+/*
+ * The first load that succeeds shows that the server is up, and warms it. Those before it are
+ * expected to fail, so only the measured one may complain.
+ */
 static bool measure(const struct bench *bench, struct server *server, double *figure,
 		    struct error *error)
 {
@@ -79,8 +84,9 @@ static bool measure(const struct bench *bench, struct server *server, double *fi
 
 	do
 		usleep(POLL_US);
-	while (!has_ended(server) && !apply_load(bench, figure, error) && seconds_now() < deadline);
-	return !has_ended(server) && apply_load(bench, figure, error);
+	while (!has_ended(server) && !apply_load(bench, true, figure, error) &&
+	       seconds_now() < deadline);
+	return !has_ended(server) && apply_load(bench, false, figure, error);
 }
 
 static void stop(struct server *server)
