@@ -21,6 +21,7 @@ set(DMVX_SHARE ${PROJECT_BINARY_DIR}/share/dmvx)
 
 include(CTest)
 find_package(PkgConfig REQUIRED)
+include(packaging/requirements.cmake)
 
 add_compile_definitions(_GNU_SOURCE DMVX_VERSION="${PROJECT_VERSION}" DMVX_ISA="${DMVX_ARCH}"
   ARCH_NUMBERS="proto/arch/${DMVX_ARCH}/numbers.def")
