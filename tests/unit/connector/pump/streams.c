@@ -73,6 +73,25 @@ static void every_byte_arrives_whatever_the_pace(void **state)
 	assert_in_range(connector_counters(rig.leader).lag_bytes_max, 1, RING_SIZE);
 }
 
+/* Stream numbers and bells have 32 bits, which days of load use up. */
+static void numbers_and_bells_may_wrap(void **state)
+{
+	(void)state;
+	rig_start(1, PATIENT_MS);
+	for (u32 stream = UINT32_MAX; stream != 2; stream++) {
+		struct buffer sent = open_buffer(rig.leader, stream);
+		struct buffer copy = open_buffer(rig.followers[0], stream);
+
+		store_release(&copy.cursors->bell, UINT32_MAX);
+		store_release(&copy.cursors->waiting, 1);
+		produce(sent, stream, 100);
+		UNTIL(load_acquire(&copy.cursors->bell) == 0);
+		consume(copy, stream, 100);
+		UNTIL(tail_of(sent) == 100);
+	}
+	assert_int_equal(rig.by_leader.losses + rig.by_follower.losses, 0);
+}
+
 static void a_stalled_stream_holds_only_itself(void **state)
 {
 	(void)state;
@@ -237,6 +256,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(every_byte_arrives_whatever_the_pace),
+		RIG_TEST(numbers_and_bells_may_wrap),
 		RIG_TEST(a_stalled_stream_holds_only_itself),
 		RIG_TEST(a_message_never_overtakes_flushed_bytes),
 		RIG_TEST(bells_wake_both_sides_of_an_idle_stream),
