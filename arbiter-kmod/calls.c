@@ -8,6 +8,8 @@
 #include <linux/nospec.h>
 #include <linux/random.h>
 #include <linux/sched/task_stack.h>
+#include <linux/seccomp.h>
+#include <linux/version.h>
 #include <asm/syscall.h>
 #include <asm/unistd.h>
 
@@ -138,11 +140,27 @@ static enum verdict arbitrate(struct dmvx_task *task, struct pt_regs *regs)
 	return redirect(task, regs, number);
 }
 
-/* Runs in place of __secure_computing(). */
+/*
+ * skip_call() runs in place of the kernel's function that runs the filters. Linux 7.3 renamed that
+ * function, and changed what its result means: the old -1 would now permit the call, past every
+ * filter. So each name stands beside its own result, and a change of type fails the build.
+ */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(7, 3, 0)
+#define RUN_FILTERS "__seccomp_permit_syscall"
+static bool skip_call(void)
+{
+	return false;
+}
+static_assert(__same_type(skip_call, __seccomp_permit_syscall));
+#else
+#define RUN_FILTERS "__secure_computing"
 static int skip_call(void)
 {
 	return -1;
 }
+static_assert(__same_type(__secure_computing, int(void)) ||
+	      __same_type(__secure_computing, int(const struct seccomp_data *)));
+#endif
 
 static int before_filters(struct kprobe *probe, struct pt_regs *kernel_regs)
 {
@@ -176,7 +194,7 @@ static int before_signal(struct kprobe *probe, struct pt_regs *kernel_regs)
 }
 
 static struct kprobe call_probe = {
-	.symbol_name = "__secure_computing",
+	.symbol_name = RUN_FILTERS,
 	.pre_handler = before_filters,
 	.post_handler = after_probe,
 };
@@ -193,8 +211,8 @@ int dmvx_calls_init(void)
 	int error = register_kprobes(probes, ARRAY_SIZE(probes));
 
 	if (error)
-		pr_err("cannot probe %s and %s: error %d\n", call_probe.symbol_name,
-		       signal_probe.symbol_name, error);
+		pr_err("cannot probe %s and %s: error %d; use the seccomp arbiter\n",
+		       call_probe.symbol_name, signal_probe.symbol_name, error);
 	return error;
 }
 

@@ -6,6 +6,8 @@
 #include <linux/ptrace.h>
 #include <linux/slab.h>
 #include <linux/tracepoint.h>
+#include <linux/version.h>
+#include <trace/events/sched.h>
 
 #include "arbiter.h"
 
@@ -147,7 +149,11 @@ static void on_exec(void *unused, struct task_struct *owner, pid_t old_pid,
 	spin_unlock(&tasks_lock);
 }
 
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 16, 0)
+static void on_exit(void *unused, struct task_struct *owner, bool group_dead)
+#else
 static void on_exit(void *unused, struct task_struct *owner)
+#endif
 {
 	struct dmvx_task *task;
 
@@ -191,6 +197,10 @@ int dmvx_tasks_init(void)
 {
 	struct hook *hook;
 
+	/* These do nothing, but fail the build if a tracepoint's arguments have changed. */
+	check_trace_callback_type_sched_process_fork(on_fork);
+	check_trace_callback_type_sched_process_exec(on_exec);
+	check_trace_callback_type_sched_process_exit(on_exit);
 	for_each_kernel_tracepoint(attach, NULL);
 	for (hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
 		if (!hook->point) {

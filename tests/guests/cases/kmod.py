@@ -35,7 +35,9 @@ def build_module(guest):
     expect(lines < LINES_MAX, f"the module has grown to {lines} lines")
     shutil.copytree(SOURCE / "arbiter-kmod", MODULE.parent)
     need("sparse")
-    done = suite.run(["make", "-s", "-C", MODULE.parent, f"KDIR={guest.kernel}/build", "C=2", "W=1",
+    # The headers in backports lack a script without which the kernel's build does not run sparse.
+    check = "C=0" if guest.kernel.name == "backport" else "C=2"
+    done = suite.run(["make", "-s", "-C", MODULE.parent, f"KDIR={guest.kernel}/build", check, "W=1",
                       f"CROSS_COMPILE={guest.isa}-linux-gnu-", "CONFIG_DEBUG_INFO_BTF_MODULES="],
                      dict(os.environ))
     expect_equal((done.returncode, done.stdout), (0, ""), "what the compiler and sparse say")
@@ -235,6 +237,20 @@ def test_linux_6_12(lab):
     run_programs(guest, "-R", SAMPLE)
     check_other_filter(lab, guest)
     check_reloading(lab, guest, 2)
+    unload(guest)
+
+
+def backported_linux(lab):
+    """Not a test of CTest's: scripts/test-debian-13 runs it, where that kernel's compiler is."""
+    guest = boot(lab, "x86_64", "backport")
+    print("Linux", guest.script("uname -r"))
+    check_tokens(guest, TOKEN_SAMPLE)
+    check_device(guest)
+    check_other_filter(lab, guest)
+    check_restarts(lab, guest)
+    check_fails_closed(lab, guest)
+    check_lighttpd(lab, guest, 200)
+    run_programs(guest, "-R", SAMPLE)
     unload(guest)
 
 
