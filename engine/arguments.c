@@ -1,14 +1,49 @@
 #include "engine/arguments.h"
 
+#include <linux/capability.h>
+
 #include "engine/host.h"
 
 /* Divides the page size, so that reading ahead in a string never crosses into a bad page. */
 #define STRING_STEP 128
 
+/* sched_setattr refuses any other size, and takes 0 for the first. */
+#define OWN_SIZE_FIRST 48
+#define OWN_SIZE_MAX (64 * KIB)
+
+/* Casts away const: reading a variant's memory may fill its monitor's cache. */
+static u32 word_behind(const struct call *call, unsigned index)
+{
+	u32 word;
+
+	return host_read((struct call *)call, &word, argument(call, index), sizeof(word)) ? word
+											  : 0;
+}
+
+static u64 count_in_memory(const struct call *call, const struct arg *arg)
+{
+	if (arg->ref == REF_OWN_SIZE) {
+		u32 size = word_behind(call, argument_index(call, arg));
+
+		if (!size)
+			return OWN_SIZE_FIRST;
+		return size < OWN_SIZE_FIRST || size > OWN_SIZE_MAX ? sizeof(size) : size;
+	}
+	switch (word_behind(call, 0)) {
+	case _LINUX_CAPABILITY_VERSION_1:
+		return _LINUX_CAPABILITY_U32S_1;
+	case _LINUX_CAPABILITY_VERSION_2:
+	case _LINUX_CAPABILITY_VERSION_3:
+		return _LINUX_CAPABILITY_U32S_3;
+	default:
+		return 0;
+	}
+}
+
 u64 argument_count(const struct call *call, const struct arg *arg)
 {
 	if (arg->ref >= CALL_ARGS)
-		return 0;
+		return arg->ref == NO_REF ? 0 : count_in_memory(call, arg);
 	u64 value = argument(call, arg->ref);
 
 	return call->row->args[arg->ref].kind == ARG_LONG ? value : (u64)(s32)value;
@@ -20,7 +55,11 @@ u64 argument_size(const struct call *call, const struct arg *arg)
 
 	switch (arg->kind) {
 	case ARG_FD_SET:
-		return ROUND_UP(smaller(count, call->set_bits), 64) / 8;
+		return ROUND_UP(count, 64) / 8;
+	case ARG_BYTES_IN:
+		if (arg->layout && arg->ref != REF_OWN_SIZE)
+			return smaller(count, layouts[arg->layout].size);
+		return count + arg->size;
 	case ARG_SIGMASK:
 		return sizeof(u64);
 	case ARG_STRUCT_IN:

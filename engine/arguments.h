@@ -2,23 +2,26 @@
 #pragma once
 
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "proto/abi.h"
 #include "engine/engine.h"
+#include "engine/fields.h"
 
 /* The kernel's own limits: it refuses or shortens what is beyond them. */
 #define VECTORS_MAX 1024
 #define TRANSFER_MAX 0x7ffff000UL
 #define STRING_MAX (128 * KIB)
+#define STRINGS_SIZE_MAX (8 * MIB) /* Above what exec takes. */
 #define PATH_SIZE_MAX 4096
-#define ELEMENTS_MAX (1UL << 20)
 #define NAME_SIZE_MAX sizeof(struct sockaddr_storage)
 #define CONTROL_BYTES_MAX (128 * KIB)
-#define OPTION_SIZE_MAX (16 * MIB)
 
-#define ACTION_HAS_RESTORER 0x04000000UL
+/* Our own limit on what one argument may take of an entry. It holds the largest queued message. */
+#define POINTEE_SIZE_MAX (16 * MIB)
+
+/* What the kernel is given in place of an input that could not be compared. */
+#define BAD_ADDRESS 1
 
 static inline unsigned argument_index(const struct call *call, const struct arg *arg)
 {
@@ -53,25 +56,3 @@ bool argument_message(struct call *call, u64 messages, u64 index, struct msghdr 
 
 /* The number of messages that a MSG or MMSG argument offers. */
 u64 argument_messages(const struct call *call, const struct arg *arg);
-
-static inline s64 field_value(const struct field *field, const u8 *structure)
-{
-	unsigned unused = 64 - 8U * field->size;
-	u64 value = 0;
-
-	if (field->flags & FIELD_SECONDS) {
-		memcpy(&value, structure + field->offset + sizeof(value), sizeof(value));
-		if (value == UTIME_NOW || value == UTIME_OMIT)
-			return 0;
-	}
-	memcpy(&value, structure + field->offset, field->size);
-	if (field->flags & FIELD_ACTION)
-		value &= ~ACTION_HAS_RESTORER;
-	if (field->flags & FIELD_SIGNED)
-		return (s64)(value << unused) >> unused;
-	return (s64)(field->flags & FIELD_ADDRESS ? smaller(value, ADDRESS_FLOOR) : value);
-}
-
-#define FOR_EACH_FIELD(field, layout)                      \
-	for (const struct field *field = (layout)->fields; \
-	     field < (layout)->fields + LAYOUT_FIELDS && field->size; field++)

@@ -49,8 +49,9 @@ struct call {
 	u64 extra;     /* Room for all other outputs. */
 	u64 name_room; /* What the program gave for an address or an option. */
 	u64 word;      /* The program's own epoll data, or the signals whose masking it changes. */
-	u64 set_bits;  /* How much of an fd_set the kernel can look at. */
 	u64 mask;      /* The signal mask during the call. */
+	const u8 *name_rooms; /* In the entry: the room that each message gave for an address. */
+	bool discards;	      /* It receives bytes without storing them. Only the leader knows. */
 	bool has_mask, passes_rights, in_local_tree;
 };
 

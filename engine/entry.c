@@ -1,17 +1,21 @@
-/* Encodes a call's arguments as proto/record.h describes, and notes how large its record can be. */
+/*
+ * Encodes a call's arguments as proto/record.h describes, and notes how large its record can be.
+ *
+ * The kernel never gets to read what the entry leaves out. An input that is unreadable or too
+ * large is replaced by a bad address, and a count that goes further than the entry is lowered.
+ * Every variant does the same, and encoding the changed call gives the same entry again.
+ */
+#include "engine/entry.h"
+
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/openat2.h>
 #include <net/if.h>
-#include <netinet/in.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
-#include <sys/un.h>
 
-#include "engine/arguments.h"
 #include "engine/host.h"
 #include "proto/isa.h"
-
-#define NUMBER_SIZE_MAX 10
 
 static void add_bulk(struct call *call, u64 units, u64 scale)
 {
@@ -54,7 +58,7 @@ static bool put_path(struct call *call, struct writer *out, const struct arg *ar
 
 	if (!argument_string(call, out, from, argument_string_limit(arg)))
 		return false;
-	if (call->row->hook == HOOK_OPEN)
+	if (call->decoded.row == ROW_openat)
 		call->in_local_tree = trees_hold(&call->seat->plan->local, path);
 	if (arg->kind == ARG_PATH && call->seat->plan->mixed_isas)
 		out->size -= isa_strip_path(path);
@@ -66,7 +70,7 @@ static bool put_strings(struct call *call, struct writer *out, u64 vector)
 	for (u64 string;; vector += sizeof(string)) {
 		if (!host_read(call, &string, vector, sizeof(string)))
 			return false;
-		if (!string)
+		if (!string || out->size > STRINGS_SIZE_MAX)
 			return true;
 		if (!argument_string(call, out, string, STRING_MAX))
 			return false;
@@ -74,47 +78,20 @@ static bool put_strings(struct call *call, struct writer *out, u64 vector)
 	}
 }
 
-/* Programs leave stack residue in the parts of an address that the kernel does not read. */
-static bool put_socket_address(struct call *call, struct writer *out, u64 from, u64 size)
-{
-	union {
-		sa_family_t family;
-		struct sockaddr_un local;
-		u8 bytes[NAME_SIZE_MAX];
-	} name = { 0 };
-
-	if (size > sizeof(name) || !host_read(call, &name, from, size))
-		return false;
-	if (name.family == AF_UNIX && name.local.sun_path[0]) {
-		u64 end = offsetof(struct sockaddr_un, sun_path);
-
-		while (end < size && name.bytes[end])
-			end++;
-		size = end;
-	} else if (name.family == AF_INET) {
-		size = smaller(size, offsetof(struct sockaddr_in, sin_zero));
-	} else if (name.family == AF_INET6) {
-		size = smaller(size, sizeof(struct sockaddr_in6));
-	} else if (name.family == AF_NETLINK) {
-		name.bytes[2] = name.bytes[3] = 0;
-	}
-	put_bytes(out, &name, size);
-	return true;
-}
-
 static void put_field(struct writer *out, const struct field *field, const u8 *structure)
 {
-	const u8 *bytes = structure + field->offset;
+	bool applies = field_applies(field, structure);
 
-	if (field->flags & FIELD_STRING) {
-		for (u16 i = 0; i < field->size && bytes[i]; i++)
-			put_byte(out, bytes[i]);
-		put_byte(out, 0);
-	} else if (field->flags & FIELD_BYTES) {
-		put_bytes(out, bytes, field->size);
-	} else {
-		put_number(out, field_value(field, structure));
+	if (!field_is_array(field)) {
+		put_number(out, applies ? field_value(field, structure) : 0);
+		return;
 	}
+	u64 length = applies ? field_length(field, structure) : 0;
+
+	put_bytes(out, structure + field->offset, length);
+	for (u64 end = field->flags & FIELD_STRING ? length + 1 : field->size; length < end;
+	     length++)
+		put_byte(out, 0);
 }
 
 static bool put_structures(struct call *call, struct writer *out, const struct arg *arg, u64 from)
@@ -123,11 +100,14 @@ static bool put_structures(struct call *call, struct writer *out, const struct a
 	u64 size = argument_size(call, arg);
 	u8 structure[LAYOUT_SIZE_MAX];
 
-	if (size / layout->size > ELEMENTS_MAX)
+	if (size > POINTEE_SIZE_MAX)
 		return false;
 	for (u64 at = 0; at < size && !out->failed; at += layout->size) {
 		if (!argument_structure(call, arg, structure, from + at))
 			return false;
+		/* It only asks for the version, so the pid after that is ignored. */
+		if (call->decoded.row == ROW_capget && !argument(call, 1))
+			memset(structure + sizeof(u32), 0, sizeof(pid_t));
 		FOR_EACH_FIELD (field, layout)
 			if (field->flags & FIELD_IN)
 				put_field(out, field, structure);
@@ -135,88 +115,77 @@ static bool put_structures(struct call *call, struct writer *out, const struct a
 	return true;
 }
 
-/* The kernel takes all of the array or none of it, and so does a lockstep call's copy. */
-static bool put_vectors(struct call *call, struct writer *out, u64 vectors, u64 count)
+bool entry_put_value(struct call *call, struct writer *out, const struct layout *layout, u64 from,
+		     u64 size)
 {
-	u64 start = out->size, bulk = call->bulk;
+	u8 structure[LAYOUT_SIZE_MAX];
+
+	while (size < layout->size && layout->shorter)
+		layout = &layouts[layout->shorter];
+	u64 known = smaller(size, layout->size);
+	u8 *to = put_space(out, known);
+
+	memset(structure, 0, layout->size);
+	if (!to || !host_read(call, structure, from, known))
+		return false;
+	memset(to, 0, known);
+	FOR_EACH_FIELD (field, layout)
+		if (field->offset < known && field_applies(field, structure))
+			memcpy(to + field->offset, structure + field->offset,
+			       smaller(field_length(field, structure), known - field->offset));
+	return argument_bytes(call, out, from + known, size - known);
+}
+
+static bool put_plain_bytes(struct call *call, struct writer *out, const struct arg *arg, u64 from)
+{
+	u64 size = argument_size(call, arg);
+	u32 flags;
+
+	if (size > POINTEE_SIZE_MAX ||
+	    !entry_put_value(call, out, &layouts[arg->layout], from, size))
+		return false;
+	if (call->row->hook == HOOK_SIGPROCMASK)
+		memcpy(&call->word, out->start, sizeof(call->word));
+	if (call->decoded.row == ROW_openat2 && size >= sizeof(struct open_how)) {
+		memcpy(&flags, out->start, sizeof(flags));
+		flags = abi_open_flags(flags);
+		memcpy(out->start, &flags, sizeof(flags));
+	}
+	return true;
+}
+
+/* The kernel reads whole words, and ignores the bits from the count on. */
+static bool put_set(struct call *call, struct writer *out, const struct arg *arg, u64 from)
+{
+	u64 bits = argument_count(call, arg), size = argument_size(call, arg);
+
+	if (size > POINTEE_SIZE_MAX || !argument_bytes(call, out, from, size))
+		return false;
+	for (u64 i = bits / 8; i < size; i++)
+		out->start[i] &= (u8)(i == bits / 8 ? (1U << bits % 8) - 1 : 0);
+	return true;
+}
+
+bool entry_put_vectors(struct call *call, struct writer *out, u64 vectors, u64 count)
+{
 	struct iovec vector;
 
 	if (count > VECTORS_MAX)
 		return false;
+	call->extra += NUMBER_SIZE_MAX * count;
 	for (u64 i = 0; i < count; i++) {
-		if (!argument_vector(call, vectors, i, &vector)) {
-			out->size = start;
-			call->bulk = bulk;
+		if (!argument_vector(call, vectors, i, &vector))
 			return false;
-		}
 		put_number(out, (s64)vector.iov_len);
 		add_bulk(call, vector.iov_len, 1);
 	}
 	return true;
 }
 
-/* One by one, because the padding between control messages is whatever was there. */
-static bool put_controls(struct call *call, struct writer *out, u64 from, u64 size)
+static void note_name_room(struct call *call, s32 room)
 {
-	struct cmsghdr header;
-
-	if (size > CONTROL_BYTES_MAX || (size && !host_read(call, &header, from + size - 1, 1)))
-		return false;
-	for (u64 at = 0; at + sizeof(header) <= size; at += CMSG_ALIGN(header.cmsg_len)) {
-		if (!host_read(call, &header, from + at, sizeof(header)))
-			return false;
-		put_number(out, header.cmsg_level);
-		put_number(out, header.cmsg_type);
-		put_number(out, (s64)header.cmsg_len);
-		call->passes_rights |= header.cmsg_level == SOL_SOCKET;
-		if (header.cmsg_len < sizeof(header) || header.cmsg_len > size - at ||
-		    !argument_bytes(call, out, from + at + sizeof(header),
-				    header.cmsg_len - sizeof(header)))
-			return false;
-	}
-	return true;
-}
-
-static void note_name_room(struct call *call, u64 room)
-{
-	call->name_room = larger(call->name_room, room);
-	call->extra += room + 2 * NUMBER_SIZE_MAX;
-}
-
-static bool put_message(struct call *call, struct writer *out, const struct msghdr *message,
-			bool sends)
-{
-	u64 name_size = message->msg_name ? smaller(message->msg_namelen, NAME_SIZE_MAX) : 0;
-
-	put_number(out, (s64)name_size);
-	put_number(out, (s64)message->msg_iovlen);
-	put_number(out, (s64)message->msg_controllen);
-	call->extra += 8 * NUMBER_SIZE_MAX + (NUMBER_SIZE_MAX * message->msg_iovlen & 0xffff);
-	if (!put_vectors(call, out, (u64)message->msg_iov, message->msg_iovlen))
-		return false;
-	if (sends)
-		return put_socket_address(call, out, (u64)message->msg_name, name_size) &&
-		       put_controls(call, out, (u64)message->msg_control, message->msg_controllen);
-	if (message->msg_name)
-		note_name_room(call, name_size);
-	call->extra += NAME_SIZE_MAX + smaller(message->msg_controllen, CONTROL_BYTES_MAX);
-	return true;
-}
-
-static bool put_messages(struct call *call, struct writer *out, const struct arg *arg, u64 from)
-{
-	bool sends = arg->kind == ARG_MSG_IN || arg->kind == ARG_MMSG_IN;
-	bool good = true;
-	struct msghdr message;
-
-	for (u64 i = 0; good && i < argument_messages(call, arg); i++)
-		good = argument_message(call, from, i, &message) &&
-		       put_message(call, out, &message, sends);
-	if (arg->kind == ARG_MMSG_IN || arg->kind == ARG_MMSG_OUT) {
-		call->scale = TRANSFER_MAX; /* Its result does not count bytes. */
-		call->bulk = smaller(call->bulk, TRANSFER_MAX);
-	}
-	return good;
+	call->name_room = room < 0 ? 0 : smaller((u64)room, POINTEE_SIZE_MAX);
+	call->extra += call->name_room + 2 * NUMBER_SIZE_MAX;
 }
 
 static bool put_mask(struct call *call, struct writer *out, u64 from)
@@ -244,31 +213,46 @@ static bool put_length(struct call *call, struct writer *out, u64 from)
 	if (!host_read(call, &length, from, sizeof(length)))
 		return false;
 	put_number(out, length);
-	note_name_room(call, smaller((u32)length, OPTION_SIZE_MAX));
+	note_name_room(call, length);
 	return true;
 }
 
-/* The kinds that are a small header naming more memory. */
-static bool put_indirect(struct call *call, struct writer *out, const struct arg *arg, u64 from)
+static bool put_boxed_mask(struct call *call, struct writer *out, u64 from)
 {
-	union {
-		u64 mask;
-		struct sock_fprog filter;
-		struct ifconf interfaces;
+	struct {
+		u64 mask, size;
 	} box;
 
-	if (!host_read(call, &box, from, sizeof(box)))
+	if (!host_read(call, &box, from, sizeof(box)) ||
+	    (box.mask && !put_mask(call, out, box.mask)))
 		return false;
-	if (arg->kind == ARG_SIGMASK_BOX)
-		return !box.mask || put_mask(call, out, box.mask);
-	if (arg->kind == ARG_SOCK_FILTER)
-		return argument_bytes(call, out, (u64)box.filter.filter,
-				      box.filter.len * sizeof(struct sock_filter));
-	put_number(out, box.interfaces.ifc_buf ? box.interfaces.ifc_len : -1);
-	note_name_room(call, smaller((u32)box.interfaces.ifc_len, OPTION_SIZE_MAX));
+	/* The kernel refuses any other size. */
+	if (box.mask && box.size != sizeof(call->mask))
+		put_number(out, (s64)box.size);
 	return true;
 }
 
+static bool put_filter(struct call *call, struct writer *out, u64 from)
+{
+	struct sock_fprog program;
+
+	return host_read(call, &program, from, sizeof(program)) &&
+	       argument_bytes(call, out, (u64)program.filter,
+			      program.len * sizeof(*program.filter));
+}
+
+static bool put_interfaces(struct call *call, struct writer *out, u64 from)
+{
+	struct ifconf list;
+
+	if (!host_read(call, &list, from, sizeof(list)))
+		return false;
+	put_number(out, list.ifc_buf ? list.ifc_len : -1);
+	note_name_room(call, list.ifc_buf ? list.ifc_len : 0);
+	return true;
+}
+
+/* The writer is this argument's alone, and empty. */
 static bool put_pointee(struct call *call, struct writer *out, const struct arg *arg, u64 from)
 {
 	switch (arg->kind) {
@@ -278,33 +262,33 @@ static bool put_pointee(struct call *call, struct writer *out, const struct arg 
 	case ARG_STRINGS:
 		return put_strings(call, out, from);
 	case ARG_BYTES_IN:
+		return put_plain_bytes(call, out, arg, from);
 	case ARG_FD_SET:
-		if (call->row->hook == HOOK_SIGPROCMASK)
-			host_read(call, &call->word, from, sizeof(call->word));
-		return argument_size(call, arg) <= OPTION_SIZE_MAX &&
-		       argument_bytes(call, out, from, argument_size(call, arg));
+		return put_set(call, out, arg, from);
 	case ARG_SOCKADDR:
-		return put_socket_address(call, out, from, argument_count(call, arg));
+		return entry_put_address(call, out, from, argument_count(call, arg));
 	case ARG_SIGMASK:
 		return put_mask(call, out, from);
+	case ARG_SIGMASK_BOX:
+		return put_boxed_mask(call, out, from);
+	case ARG_SOCK_FILTER:
+		return put_filter(call, out, from);
+	case ARG_IFCONF:
+		return put_interfaces(call, out, from);
 	case ARG_EPOLL_EVENT:
 		return put_epoll_event(call, out, from);
 	case ARG_LENGTH:
 		return put_length(call, out, from);
 	case ARG_IOV_IN:
 	case ARG_IOV_OUT:
-		call->extra += NUMBER_SIZE_MAX * smaller(argument_count(call, arg), VECTORS_MAX);
-		return put_vectors(call, out, from, argument_count(call, arg));
+		return entry_put_vectors(call, out, from, argument_count(call, arg));
 	case ARG_MSG_IN:
 	case ARG_MSG_OUT:
 	case ARG_MMSG_IN:
 	case ARG_MMSG_OUT:
-		return put_messages(call, out, arg, from);
-	case ARG_STRUCT_IN:
-	case ARG_STRUCT_INOUT:
-		return put_structures(call, out, arg, from);
+		return entry_put_messages(call, out, arg, from);
 	default:
-		return put_indirect(call, out, arg, from);
+		return put_structures(call, out, arg, from);
 	}
 }
 
@@ -317,18 +301,21 @@ static bool note_room(struct call *call, const struct arg *arg)
 		add_bulk(call, argument_count(call, arg), larger(arg->unit, 1));
 		call->extra += arg->size;
 		return true;
+	case ARG_DIRENTS:
+		add_bulk(call, argument_count(call, arg), 1);
+		return true;
 	case ARG_EPOLL_EVENTS:
 		add_bulk(call, argument_count(call, arg), 2 * NUMBER_SIZE_MAX);
 		return true;
 	case ARG_BLOCK_OUT:
 	case ARG_FD_SET:
-		call->extra += smaller(argument_size(call, arg), OPTION_SIZE_MAX);
+		call->extra += smaller(argument_size(call, arg), POINTEE_SIZE_MAX);
 		return arg->kind == ARG_BLOCK_OUT;
 	case ARG_STRUCT_OUT:
 	case ARG_STRUCT_INOUT:
 	case ARG_STRUCT_LEFT:
 		/* A field's number is at most twice its width. */
-		call->extra += 2 * smaller(argument_size(call, arg), OPTION_SIZE_MAX);
+		call->extra += 2 * smaller(argument_size(call, arg), POINTEE_SIZE_MAX);
 		return arg->kind != ARG_STRUCT_INOUT;
 	default:
 		return arg->kind == ARG_SIZED_OUT || arg->kind == ARG_SIGINFO_OUT;
@@ -347,8 +334,6 @@ static bool is_ignored(const struct call *call, const struct arg *arg)
 
 static void put_pointer(struct call *call, struct writer *out, const struct arg *arg, u64 from)
 {
-	size_t start = out->size;
-
 	if (!from || is_ignored(call, arg)) {
 		put_byte(out, POINTEE_NULL);
 		return;
@@ -361,40 +346,55 @@ static void put_pointer(struct call *call, struct writer *out, const struct arg 
 
 	if (!head)
 		return;
-	/* What came before a bad address is compared too: some calls act on that much. */
-	bool good = put_pointee(call, out, arg, from);
-	u32 size = (u32)(out->size - start - 1 - sizeof(size));
+	struct writer own = { .start = out->start + out->size,
+			      .room = smaller(out->room - out->size, POINTEE_SIZE_MAX) };
+	u64 bulk = call->bulk;
 
-	if (good || (size && (arg->kind == ARG_MMSG_IN || arg->kind == ARG_MMSG_OUT))) {
+	if (put_pointee(call, &own, arg, from) && !own.failed) {
 		head[0] = POINTEE_BYTES;
-		memcpy(head + 1, &size, sizeof(size));
+		memcpy(head + 1, &(u32){ (u32)own.size }, sizeof(u32));
+		out->size += own.size;
+	} else if (entry_lacks_room(&own)) {
+		out->failed = true;
 	} else {
 		head[0] = POINTEE_BAD;
-		out->size = start + 1;
+		out->size -= sizeof(u32);
+		call->bulk = bulk;
+		call_redirect(call, argument_index(call, arg), BAD_ADDRESS);
 	}
 }
 
-/* Nor does it look at the size of a mask that is not there. */
-static bool sizes_no_mask(const struct call *call, unsigned index)
+/* Nor does it look at the size of a mask or an address that is not there. */
+static bool sizes_nothing(const struct call *call, unsigned index)
 {
-	return index && call->row->args[index - 1].kind == ARG_SIGMASK &&
-	       !argument(call, index - 1);
+	u8 before = index ? call->row->args[index - 1].kind : ARG_NONE;
+
+	return (before == ARG_SIGMASK || before == ARG_SOCKADDR) && !argument(call, index - 1);
+}
+
+/* Programs pass their limit on descriptors, and the kernel stops at its table's end. */
+static void limit_sets(struct call *call)
+{
+	u64 bits = larger(FD_SETSIZE, predict_highest(call) + 1UL);
+
+	if ((s32)argument(call, 0) > (s64)bits)
+		call_redirect(call, 0, bits);
 }
 
 bool entry_encode(struct call *call, u8 *space, size_t room)
 {
 	call->entry = (struct writer){ .start = space, .room = room };
 	call->bulk = call->extra = call->name_room = 0;
-	/* Programs pass their limit on descriptors, and the kernel stops at its table's end. */
+	call->discards = entry_asks_to_truncate(call) && entry_socket_discards(call);
 	if (call->row->args[1].kind == ARG_FD_SET)
-		call->set_bits = larger(FD_SETSIZE, predict_highest(call) + 1UL);
+		limit_sets(call);
 	for (unsigned i = 0; i < CALL_ARGS; i++) {
 		const struct arg *arg = &call->row->args[i];
 
 		if (arg->kind >= ARG_FIRST_POINTER)
 			put_pointer(call, &call->entry, arg, argument(call, i));
 		else if (arg->kind != ARG_NONE)
-			put_number(&call->entry, sizes_no_mask(call, i)
+			put_number(&call->entry, sizes_nothing(call, i)
 							 ? 0
 							 : scalar(call, arg, argument(call, i)));
 	}

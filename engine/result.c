@@ -1,154 +1,112 @@
 /*
  * Carries what the kernel wrote from the leader's memory into a record, and from a record into a
  * follower's. One walk does both, so the two cannot drift apart. A follower's own arguments bound
- * all that is written into it.
+ * all that is written into it. A byte that the kernel left alone is in no record, since it may
+ * be one of the leader's addresses, and so a follower keeps its own.
  */
 #include <errno.h>
 #include <net/if.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/wait.h>
+#include <time.h>
 
-#include "engine/arguments.h"
 #include "engine/host.h"
+#include "engine/transfer.h"
 
 #define EVENT_BATCH 32
+#define EVENT_HAS_PADDING (sizeof(struct epoll_event) > sizeof(u32) + sizeof(u64))
 
-struct transfer {
-	struct call *call;
-	struct writer *out; /* The leader's. */
-	struct reader *in;  /* A follower's. */
-	bool unfit;
-};
-
-/* Returns the leader's value. */
-static s64 carry_number(struct transfer *t, s64 own)
-{
-	if (t->in)
-		return get_number(t->in);
-	put_number(t->out, own);
-	return own;
-}
-
-static void store(struct transfer *t, u64 to, const void *from, u64 size)
-{
-	t->unfit |= !from || !host_write(t->call, to, from, size);
-}
-
-/* Memory that the leader cannot read, the kernel did not write: that travels as nothing. */
-static void carry_bytes(struct transfer *t, u64 at, u64 size)
-{
-	if (t->out) {
-		size_t start = t->out->size;
-
-		put_byte(t->out, true);
-		if (!argument_bytes(t->call, t->out, at, size) && !t->out->failed)
-			t->out->start[start] = false;
-	} else if (get_byte(t->in)) {
-		store(t, at, get_bytes(t->in, size), size);
-	}
-}
-
-/* An integer in the variant that the kernel has updated. Returns the leader's value. */
-static u64 carry_integer(struct transfer *t, u64 at, size_t width)
-{
-	u64 value = 0;
-
-	if (t->out)
-		host_read(t->call, &value, at, width);
-	value = (u64)carry_number(t, (s64)value);
-	if (t->in)
-		store(t, at, &value, width);
-	return value;
-}
+#define DIRENT_SIZE_AT 16
+#define DIRENT64_NAME_AT 19
 
 /* A buffer whose size the kernel reports. It may report more than there was room for. */
-static void carry_sized(struct transfer *t, u64 at, u64 size_at, size_t width, u64 room)
+static void carry_sized(struct transfer *t, const struct arg *arg, u64 at, u64 size_at)
 {
-	u64 size = carry_integer(t, size_at, width);
+	u64 size = smaller(carry_integer(t, size_at, sizeof(u32)), t->call->name_room);
 
+	if (arg->unit)
+		size -= size % arg->unit;
 	if (at)
-		carry_bytes(t, at, smaller(size, room));
+		carry_bytes(t, at, arg->size ? smaller(size, arg->size) : size);
 }
 
-static void carry_vectors(struct transfer *t, u64 vectors, u64 count, u64 size)
+/* Some kernels fill the rest with zeros, and others leave it alone. Zeros give nothing away. */
+static void carry_block(struct transfer *t, const struct arg *arg, u64 at)
 {
-	struct iovec vector;
+	u64 size = smaller(argument_size(t->call, arg), POINTEE_SIZE_MAX);
+	u64 written = arg->unit && t->out ? smaller(arg->unit, size) : size;
 
-	for (u64 i = 0; size && i < smaller(count, VECTORS_MAX); i++) {
-		if (!argument_vector(t->call, vectors, i, &vector))
-			return;
-		u64 part = smaller(size, vector.iov_len);
-
-		carry_bytes(t, (u64)vector.iov_base, part);
-		size -= part;
-	}
+	for (u8 byte; written < size && host_read(t->call, &byte, at + written, 1) && !byte;)
+		written++;
+	carry_start(t, at, size, written);
 }
 
-/* The leader's kernel has overwritten the room that each message gave; a follower still has it. */
-static void carry_name(struct transfer *t, u64 at, const struct msghdr *message)
+/* The kernel clears the bits from the count on, unless that word is past its table's end. */
+static void carry_set(struct transfer *t, const struct arg *arg, u64 at)
 {
-	u64 size =
-		smaller(NAME_SIZE_MAX, carry_integer(t, at + offsetof(struct msghdr, msg_namelen),
-						     sizeof(message->msg_namelen)));
-	u8 name[NAME_SIZE_MAX] = { 0 };
+	u64 size = smaller(argument_size(t->call, arg), POINTEE_SIZE_MAX), last;
+	u64 used = argument_count(t->call, arg) % 64;
+	bool untouched = t->out && used &&
+			 host_read(t->call, &last, at + size - sizeof(last), sizeof(last)) &&
+			 last >> used;
 
-	if (t->in) {
-		store(t, (u64)message->msg_name, get_bytes(t->in, size),
-		      smaller(size, message->msg_namelen));
-		return;
-	}
-	host_read(t->call, name, (u64)message->msg_name, smaller(size, t->call->name_room));
-	put_bytes(t->out, name, size);
+	carry_start(t, at, size, untouched ? size - sizeof(last) : size);
 }
 
-static void carry_message(struct transfer *t, u64 at, u64 size)
+/* After the name's NUL. In the older form the entry's last byte, which is its type, follows. */
+static struct item measure_dirent(const struct arg *arg, const u8 *entry, u64 left)
 {
-	struct msghdr message;
+	u64 end = arg->unit;
+	u16 size;
 
-	if (!argument_message(t->call, at, 0, &message))
-		return;
-	carry_vectors(t, (u64)message.msg_iov, message.msg_iovlen, size);
-	if (message.msg_name)
-		carry_name(t, at, &message);
-	carry_sized(t, (u64)message.msg_control, at + offsetof(struct msghdr, msg_controllen),
-		    sizeof(message.msg_controllen), message.msg_controllen);
-	carry_integer(t, at + offsetof(struct msghdr, msg_flags), sizeof(message.msg_flags));
+	if (left <= end)
+		return (struct item){ 0 };
+	memcpy(&size, entry + DIRENT_SIZE_AT, sizeof(size));
+	while (end < smaller(size, left) && entry[end++])
+		;
+	return (struct item){ .gap_start = end,
+			      .gap_end = arg->unit == DIRENT64_NAME_AT ? size : size - 1U,
+			      .size = size };
 }
 
-static void carry_messages(struct transfer *t, const struct arg *arg, u64 at)
+/* A string may have been copied by words, which writes zeros after its end. */
+static u64 written_of_array(const struct field *field, const u8 *structure)
 {
-	u64 count = smaller((u64)t->call->result, argument_messages(t->call, arg));
+	u64 length = field_length(field, structure);
 
-	for (; count--; at += sizeof(struct mmsghdr)) {
-		u64 size = carry_integer(t, at + offsetof(struct mmsghdr, msg_len), sizeof(u32));
-
-		if (arg->kind == ARG_MMSG_OUT)
-			carry_message(t, at, size);
-	}
+	while (field->flags & FIELD_STRING && length < field->size &&
+	       !structure[field->offset + length])
+		length++;
+	return length;
 }
 
 static void carry_field(struct transfer *t, const struct field *field, u8 *structure)
 {
 	u8 *place = structure + field->offset;
 
-	if (!(field->flags & (FIELD_BYTES | FIELD_STRING))) {
+	if (!(field->flags & FIELD_IN) && !field_applies(field, structure))
+		return;
+	if (!field_is_array(field)) {
 		s64 value = carry_number(t, field_value(field, structure));
 
 		memcpy(place, &value, field->size);
-	} else if (t->out) {
-		put_bytes(t->out, place, field->size);
-	} else {
-		const u8 *bytes = get_bytes(t->in, field->size);
-
-		if (bytes)
-			memcpy(place, bytes, field->size);
+		return;
 	}
+	u64 length =
+		smaller((u64)carry_number(t, (s64)written_of_array(field, structure)), field->size);
+	const u8 *bytes = t->in ? get_bytes(t->in, length) : NULL;
+
+	if (t->out)
+		put_bytes(t->out, place, length);
+	else if (bytes)
+		memcpy(place, bytes, length);
 }
 
 static void carry_structures(struct transfer *t, const struct arg *arg, u64 at)
 {
 	const struct layout *layout = &layouts[arg->layout];
-	u64 end = at + smaller(argument_size(t->call, arg), ELEMENTS_MAX * layout->size);
+	u64 end = at + smaller(argument_size(t->call, arg), POINTEE_SIZE_MAX);
 	u8 structure[LAYOUT_SIZE_MAX], before[LAYOUT_SIZE_MAX];
 	u8 *made = decoded_made(&t->call->decoded, argument_index(t->call, arg));
 
@@ -168,7 +126,7 @@ static void carry_structures(struct transfer *t, const struct arg *arg, u64 at)
 		if (made)
 			memcpy(made, structure, layout->size);
 		else
-			store(t, at, structure, layout->size);
+			transfer_store(t, at, structure, layout->size);
 	}
 }
 
@@ -183,7 +141,7 @@ static void carry_events(struct transfer *t, u64 at, u64 count)
 		/* The count is the leader's word, and a follower's own may be negative. */
 		if (t->in && t->in->failed)
 			return;
-		if (t->in || !host_read(t->call, events, at, size))
+		if ((t->in && !EVENT_HAS_PADDING) || !host_read(t->call, events, at, size))
 			memset(events, 0, size);
 		for (u64 i = 0; i < batch; i++) {
 			events[i].events = (u32)carry_number(t, events[i].events);
@@ -192,7 +150,7 @@ static void carry_events(struct transfer *t, u64 at, u64 count)
 			token_find(t->call, word, &word);
 			events[i].data.u64 = word;
 		}
-		store(t, at, events, size);
+		transfer_store(t, at, events, size);
 		at += size;
 	}
 }
@@ -212,15 +170,15 @@ static void carry_siginfo(struct transfer *t, u64 at)
 	if (bytes)
 		memcpy(&info, bytes, sizeof(info));
 	siginfo_import(t->call, &info);
-	store(t, at, &info, sizeof(info));
+	transfer_store(t, at, &info, sizeof(info));
 }
 
-static void carry_interfaces(struct transfer *t, u64 at)
+static void carry_interfaces(struct transfer *t, const struct arg *arg, u64 at)
 {
 	struct ifconf list;
 
 	if (host_read(t->call, &list, at, sizeof(list)))
-		carry_sized(t, (u64)list.ifc_buf, at, sizeof(list.ifc_len), t->call->name_room);
+		carry_sized(t, arg, (u64)list.ifc_buf, at);
 }
 
 static void carry_output(struct transfer *t, const struct arg *arg, u64 at)
@@ -230,17 +188,20 @@ static void carry_output(struct transfer *t, const struct arg *arg, u64 at)
 
 	switch (arg->kind) {
 	case ARG_BYTES_OUT:
-		if (count)
-			carry_bytes(t, at,
-				    arg->size + smaller(result, count) * larger(arg->unit, 1));
+		carry_data(t, at, arg->size + smaller(result, count) * larger(arg->unit, 1));
+		break;
+	case ARG_DIRENTS:
+		carry_items(t, arg, at, smaller(result, count), measure_dirent);
 		break;
 	case ARG_BLOCK_OUT:
+		carry_block(t, arg, at);
+		break;
 	case ARG_FD_SET:
-		carry_bytes(t, at, smaller(argument_size(call, arg), OPTION_SIZE_MAX));
+		carry_set(t, arg, at);
 		break;
 	case ARG_SIZED_OUT:
 		if (argument(call, arg->ref))
-			carry_sized(t, at, argument(call, arg->ref), sizeof(u32), call->name_room);
+			carry_sized(t, arg, at, argument(call, arg->ref));
 		break;
 	case ARG_LENGTH:
 		carry_integer(t, at, sizeof(socklen_t));
@@ -249,11 +210,11 @@ static void carry_output(struct transfer *t, const struct arg *arg, u64 at)
 		carry_vectors(t, at, count, result);
 		break;
 	case ARG_MSG_OUT:
-		carry_message(t, at, result);
+		carry_message(t, arg, 0, result);
 		break;
 	case ARG_MMSG_IN:
 	case ARG_MMSG_OUT:
-		carry_messages(t, arg, at);
+		carry_messages(t, arg);
 		break;
 	case ARG_EPOLL_EVENTS:
 		carry_events(t, at, smaller(result, count));
@@ -262,7 +223,7 @@ static void carry_output(struct transfer *t, const struct arg *arg, u64 at)
 		carry_siginfo(t, at);
 		break;
 	case ARG_IFCONF:
-		carry_interfaces(t, at);
+		carry_interfaces(t, arg, at);
 		break;
 	case ARG_STRUCT_OUT:
 	case ARG_STRUCT_INOUT:
@@ -274,18 +235,60 @@ static void carry_output(struct transfer *t, const struct arg *arg, u64 at)
 	}
 }
 
-static bool was_written(const struct call *call, const struct arg *arg)
+/* A length travels with its buffer. But getsockopt also reports the room that it would need. */
+static bool wrote_only_length(const struct call *call, const struct arg *arg)
 {
+	if (!(call->row->flags & ROW_COMMAND))
+		return false;
+	if (is_error(call->result))
+		return call->result == -ERANGE || call->result == -EINVAL;
+	return !argument(call, argument_index(call, arg) - 1);
+}
+
+/* The siginfo is cleared even if the wait fails. The usage is written only if a child is found. */
+static bool waitid_wrote(struct call *call, const struct arg *arg)
+{
+	s32 signal = 0;
+
+	if (arg->layout == LAYOUT_child)
+		return call->result != -EPERM && call->result != -ERESTARTNOINTR;
+	return !call->result &&
+	       (!(argument(call, 3) & WNOHANG) ||
+		(host_read(call, &signal, argument(call, 2), sizeof(signal)) && signal));
+}
+
+static bool wrote_structure(struct call *call, const struct arg *arg)
+{
+	bool failed = is_error(call->result);
 	bool interrupted = call->result == -EINTR ||
 			   (is_restart(call->result) && call->result != -ERESTARTNOINTR);
 
+	switch (call->decoded.row) {
+	case ROW_wait4:
+		return call->result > 0;
+	case ROW_waitid:
+		return waitid_wrote(call, arg);
+	case ROW_clock_nanosleep:
+		return interrupted && !(argument(call, 1) & TIMER_ABSTIME);
+	case ROW_capget:
+		/* The header only if its version is unknown, as that bounds what follows it. */
+		return (arg->layout == LAYOUT_cap_header) == (failed || !argument(call, 1));
+	default:
+		break;
+	}
 	if (arg->kind == ARG_STRUCT_LEFT)
 		return interrupted;
-	if (arg->kind == ARG_LENGTH)
-		return call->result == -ERANGE; /* Otherwise it travels with its buffer. */
-	if (arg->kind == ARG_STRUCT_INOUT && interrupted)
-		return call->row->flags & ROW_OUT_ON_EINTR;
-	return !is_error(call->result) && (call->result || call->decoded.row != ROW_wait4);
+	/* A timeout is updated whatever the result. If it was not, it is what was compared. */
+	if (arg->kind == ARG_STRUCT_INOUT && call->row->flags & ROW_OUT_ON_EINTR)
+		return !failed || interrupted || arg->layout == LAYOUT_time;
+	return !failed;
+}
+
+static bool was_written(struct call *call, const struct arg *arg)
+{
+	if (arg->kind > ARG_STRUCT_IN)
+		return wrote_structure(call, arg);
+	return arg->kind == ARG_LENGTH ? wrote_only_length(call, arg) : !is_error(call->result);
 }
 
 static void carry(struct transfer *t)

@@ -25,7 +25,7 @@ void policy_compile(const struct policy *policy, struct plan *plan)
 
 	for (unsigned i = 0; i < ROW_COUNT; i++) {
 		if (!(rows[i].flags & ROW_COMMAND))
-			call = i;
+			call = i == ROW_openat2 ? ROW_openat : i; /* Or it would be a way round. */
 
 		bool real = !(rows[i].flags & ROW_PSEUDO);
 		bool deny = real && (policy->deny[i] || policy->deny[call]);

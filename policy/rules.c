@@ -152,6 +152,11 @@ static bool passes_gate(const struct plan *plan, unsigned row)
 {
 	bool carried = plan_is_in_process(plan, row) && rows[row].hook != HOOK_OPEN;
 
+	/* By this option, a receive with MSG_TRUNC finds out whether its socket is a TCP one. */
+	if (row == ROW_getsockopt_TCP_NODELAY)
+		carried |= plan_is_in_process(plan, ROW_recvfrom) ||
+			   plan_is_in_process(plan, ROW_recvmsg) ||
+			   plan_is_in_process(plan, ROW_recvmmsg);
 	if (!plan->follower)
 		return carried;
 	/* All that a follower really has open are its own copies of files. */

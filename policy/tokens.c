@@ -30,6 +30,8 @@ static u16 leaders_aids(const struct plan *plan, unsigned row)
 
 	if (hook == HOOK_SET_OPTION && plan->predicts && plan->on_mispredict == MISPREDICT_RETRY)
 		aids |= AID_SET_OPTION;
+	if (row == ROW_recvfrom || row == ROW_recvmsg || row == ROW_recvmmsg)
+		aids |= AID_MEASURE;
 	if (!plan->held || !plan->can_queue)
 		return aids;
 	/* Any call may be the one before which the queue has to go out. */

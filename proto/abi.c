@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <mqueue.h>
 #include <net/if.h>
+#include <net/if_arp.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -17,10 +19,15 @@
 #include <sys/sysinfo.h>
 #include <sys/time.h>
 #include <sys/times.h>
+#include <sys/timex.h>
 #include <time.h>
 
 #include <asm/unistd.h>
 #include <linux/capability.h>
+
+/* Newer than the oldest headers that we build with. They are the same on every ISA. */
+#define __NR_cachestat 451 /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#define __NR_fchmodat2 452 /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 /* Where an alias takes one of its row's arguments from. */
 struct alias_source {
@@ -57,6 +64,7 @@ _Static_assert(ROW_unknown == 0, "numbers that are not listed must be unknown");
 
 const struct layout layouts[LAYOUT_COUNT] = {
 #include "proto/calls/layouts.def"
+#include "proto/calls/network-layouts.def"
 };
 
 static void apply_alias(struct decoded *call, const struct alias_source *sources,

@@ -47,7 +47,7 @@ enum arg_kind {
 	ARG_PATH,
 	ARG_STRING,	 /* Up to its NUL, or to "size" bytes. */
 	ARG_STRINGS,	 /* A NULL-ended vector of strings. */
-	ARG_BYTES_IN,	 /* Of the length at ref, plus "size" bytes; with NO_REF just "size". */
+	ARG_BYTES_IN,	 /* Of the length at ref, plus "size"; with a layout, only its fields. */
 	ARG_SOCKADDR,	 /* Of the length at ref; compared without padding. */
 	ARG_SIGMASK,	 /* A signal mask that is in force during the call. */
 	ARG_SIGMASK_BOX, /* The same behind a pointer and a size, as pselect6 takes it. */
@@ -62,8 +62,9 @@ enum arg_kind {
 
 	/* Outputs, replicated if the call succeeds. */
 	ARG_BYTES_OUT, /* "size" plus the result times "unit" bytes; room for the count at ref. */
-	ARG_BLOCK_OUT, /* Exactly the length at ref, plus "size" bytes; with NO_REF just "size". */
-	ARG_SIZED_OUT, /* Ref is a LENGTH argument, which gives the room and gets the size. */
+	ARG_BLOCK_OUT, /* The length at ref, or "size". Past "unit" bytes, perhaps only zeros. */
+	ARG_SIZED_OUT, /* Ref is a LENGTH. In whole "unit"s and at most "size", if those are set. */
+	ARG_DIRENTS,   /* Like BYTES_OUT. Each entry has its name at the offset "unit". */
 	ARG_LENGTH,    /* A socklen_t, read and written. */
 	ARG_IOV_OUT,   /* With the count at ref. */
 	ARG_MSG_OUT,
@@ -82,6 +83,8 @@ enum arg_kind {
 
 #define ARG_FIRST_POINTER ARG_PATH
 #define NO_REF 0xff
+#define REF_CAP_VERSION 0xfe /* The count follows from the version that argument 0 points at. */
+#define REF_OWN_SIZE 0xfd    /* The length is the first 32 bits of the argument itself. */
 #define ADDRESS_FLOOR 4096
 
 struct arg {
@@ -181,16 +184,25 @@ enum field_flag {
 	FIELD_OUT = 1 << 1,
 	FIELD_SIGNED = 1 << 2,
 	FIELD_ADDRESS = 1 << 3,
-	FIELD_BYTES = 1 << 4,	/* An array, taken as it is. */
-	FIELD_STRING = 1 << 5,	/* An array, compared up to its NUL. */
-	FIELD_SECONDS = 1 << 6, /* Ignored if the nanoseconds after it say "now" or "omit". */
-	FIELD_ACTION = 1 << 7,	/* A signal's flags. Only some ISAs need SA_RESTORER. */
+	FIELD_BYTES = 1 << 4,	 /* An array, taken as it is. */
+	FIELD_STRING = 1 << 5,	 /* An array, compared up to its NUL. */
+	FIELD_SECONDS = 1 << 6,	 /* Ignored if the nanoseconds after it say "now" or "omit". */
+	FIELD_ACTION = 1 << 7,	 /* A signal's flags. Only some ISAs need SA_RESTORER. */
+	FIELD_COUNTED = 1 << 8,	 /* With BYTES: the 16 bits at "decider" say how many count. */
+	FIELD_HARDWARE = 1 << 9, /* With BYTES: an address of the ARPHRD type at "decider". */
 };
 
+/*
+ * The kernel may use a field only if the 32 bits at the offset "decider" have one of the bits of
+ * "if_any" and none of "if_none"; a mask of 0 sets no condition. That is about reading the field,
+ * or about writing one that is never read.
+ */
 struct field {
 	u16 offset;
 	u16 size; /* 0 ends the list. */
-	u8 flags;
+	u16 flags;
+	u16 decider;
+	u32 if_any, if_none;
 };
 
 #define LAYOUT_FIELDS 24
@@ -200,6 +212,7 @@ struct field {
 struct layout {
 	u16 size;
 	struct field fields[LAYOUT_FIELDS];
+	u8 shorter; /* If set, the layout of an option's value that is shorter than this one. */
 };
 
 extern const struct layout layouts[];

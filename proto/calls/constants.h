@@ -13,6 +13,7 @@
 #include <linux/futex.h>
 #include <linux/icmpv6.h>
 #include <linux/if_packet.h>
+#include <linux/if_tun.h>
 #include <linux/in6.h>
 #include <linux/mman.h>
 #include <linux/netlink.h>
@@ -41,6 +42,8 @@
 #define TLS_RX_EXPECT_NO_PAD 4
 #define MADV_DONTNEED_LOCKED 24
 #define MADV_COLLAPSE 25
+#define F_DUPFD_QUERY (F_LINUX_SPECIFIC_BASE + 3)
+#define F_CREATED_QUERY (F_LINUX_SPECIFIC_BASE + 4)
 #define PR_SET_VMA 0x53564d41
 
 #define PER_QUERY 0xffffffff

@@ -29,6 +29,7 @@
 #define BYTES_IN(length)	COUNTED(BYTES_IN, length)
 #define FIXED_IN(bytes)		SIZED(BYTES_IN, bytes)
 #define MSGBUF_IN(length)	{ .kind = ARG_BYTES_IN, .ref = (length), .size = 8 }
+#define VALUE_IN(name, length)	STRUCTS(BYTES_IN, LAYOUT_##name, length)
 #define SOCKADDR(length)	COUNTED(SOCKADDR, length)
 #define SIGMASK			SIZED(SIGMASK, 8)
 #define SIGMASK_BOX		SIZED(SIGMASK_BOX, 8)
@@ -45,7 +46,13 @@
 #define MSGBUF_OUT(room)	{ .kind = ARG_BYTES_OUT, .ref = (room), .unit = 1, .size = 8 }
 #define BLOCK_OUT(length)	COUNTED(BLOCK_OUT, length)
 #define FIXED_OUT(bytes)	SIZED(BLOCK_OUT, bytes)
+#define PADDED_OUT(length, sure) { .kind = ARG_BLOCK_OUT, .ref = (length), .unit = (sure) }
+#define FIXED_PADDED_OUT(bytes, sure) \
+	{ .kind = ARG_BLOCK_OUT, .ref = NO_REF, .unit = (sure), .size = (bytes) }
 #define SIZED_OUT(length)	COUNTED(SIZED_OUT, length)
+#define SIZED_AT_MOST(length, most) { .kind = ARG_SIZED_OUT, .ref = (length), .size = (most) }
+#define SIZED_WORDS(length)	{ .kind = ARG_SIZED_OUT, .ref = (length), .unit = 4 }
+#define DIRENTS(room, name_at)	{ .kind = ARG_DIRENTS, .ref = (room), .unit = (name_at) }
 #define LENGTH			PLAIN(LENGTH)
 #define IOV_OUT(count)		COUNTED(IOV_OUT, count)
 #define MSG_OUT			PLAIN(MSG_OUT)
@@ -58,8 +65,10 @@
 #define IN(name)		STRUCTS(STRUCT_IN, LAYOUT_##name, NO_REF)
 #define OUT(name)		STRUCTS(STRUCT_OUT, LAYOUT_##name, NO_REF)
 #define INOUT(name)		STRUCTS(STRUCT_INOUT, LAYOUT_##name, NO_REF)
+#define FIELDS_OUT(name)	INOUT(name) /* The kernel leaves the bytes between them alone. */
 #define LEFT(name)		STRUCTS(STRUCT_LEFT, LAYOUT_##name, NO_REF)
 #define ARRAY_IN(name, count)	STRUCTS(STRUCT_IN, LAYOUT_##name, count)
+#define ARRAY_OUT(name, count)	STRUCTS(STRUCT_OUT, LAYOUT_##name, count)
 #define ARRAY_INOUT(name, count) STRUCTS(STRUCT_INOUT, LAYOUT_##name, count)
 
 #define BLOCKS			ROW_BLOCKS

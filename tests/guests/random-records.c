@@ -157,7 +157,9 @@ static void *pointee(const struct arg *arg)
 		words[1] = (u64)text();
 		return words;
 	default:
-		return arg->layout ? (void *)structures(&layouts[arg->layout]) : text();
+		return arg->layout && arg->kind != ARG_BYTES_IN
+			       ? (void *)structures(&layouts[arg->layout])
+			       : text();
 	}
 }
 

@@ -9,7 +9,7 @@
 
 static const char introduction[] =
 	"# System calls\n\n"
-	"How dmvx treats each system call of Linux 6.1 on x86-64. This page is generated from\n"
+	"How dmvx treats each system call of Linux 6.6 on x86-64. This page is generated from\n"
 	"`proto/calls.def` by `cmake --build DIR --target update-calls-page`.\n\n"
 	"| Term | Meaning |\n|---|---|\n"
 	"| leader | The leader executes the call, and followers are given its results |\n"
@@ -24,6 +24,14 @@ static const char introduction[] =
 	"- `mmap` of private anonymous memory at no fixed address, and `mprotect`, are private "
 	"unless\n  they ask for `PROT_EXEC`.\n"
 	"- A send with `MSG_FASTOPEN` connects, so it is made in lockstep.\n\n"
+	"A call never runs on input that could not be compared. An argument that is partly "
+	"unreadable, or of\nwhich the kernel would read more than 16 MiB, counts as a bad address, "
+	"which usually gives EFAULT.\n`sendmmsg` and `recvmmsg` stop before the first such "
+	"message, "
+	"after 1,024 messages, or at 2 GiB.\nFollowers are given only the bytes that the kernel "
+	"wrote, and keep their own padding.\n\n"
+	"A policy that denies `openat` denies `openat2` too, and `fchmodat2` counts as "
+	"`fchmodat`.\n\n"
 	"A number that is not listed here, and any call through a 32-bit entry point, is refused "
 	"with\nENOSYS. `proto/calls/refused.def` gives the reason for each refusal.\n";
 

@@ -110,6 +110,10 @@ static bool expected(const struct seccomp_data *data)
 		return false;
 	if (call.row == ROW_restart_syscall)
 		return !plan.follower;
+	if (call.row == ROW_getsockopt_TCP_NODELAY && !plan.follower &&
+	    (plan.route[ROW_recvfrom] == ROUTE_FAST || plan.route[ROW_recvmsg] == ROUTE_FAST ||
+	     plan.route[ROW_recvmmsg] == ROUTE_FAST))
+		return true;
 	if (plan.follower && row->executor != BY_ALL)
 		return call.row == ROW_pread64 || call.row == ROW_close;
 	return (route == ROUTE_FAST || route == ROUTE_FAST_NONSOCKET) &&

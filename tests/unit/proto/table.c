@@ -32,12 +32,12 @@ static struct decoded decode(s64 number, const u64 registers[CALL_ARGS])
 	return call;
 }
 
-static void every_call_of_linux_6_1_has_a_row(void **state)
+static void every_call_of_linux_6_6_has_a_row(void **state)
 {
 	(void)state;
 	for (s64 number = 0; number < 2 * ABI_NUMBER_LIMIT; number++) {
 		bool exists = native_has_old_call(number) ||
-			      (number >= SYS_pidfd_send_signal && number <= 450);
+			      (number >= SYS_pidfd_send_signal && number <= 452);
 
 		assert_int_equal(DECODE(number, 0).row != ROW_unknown, exists);
 	}
@@ -49,7 +49,7 @@ static void every_row_has_a_number_on_some_isa(void **state)
 
 	(void)state;
 #define SAME(name) reached[ROW_##name] = true;
-#define ALIAS(...)
+#define ALIAS(name, row, ...) reached[ROW_##row] = true;
 #include "proto/arch/aarch64/numbers.def"
 #include "proto/arch/x86_64/numbers.def"
 #include "proto/calls/numbers.def"
@@ -156,7 +156,7 @@ static bool needs_ref(enum arg_kind kind)
 	return kind == ARG_OPEN_MODE || kind == ARG_SOCKADDR || kind == ARG_DATA_IN ||
 	       kind == ARG_IOV_IN || kind == ARG_MMSG_IN || kind == ARG_BYTES_OUT ||
 	       kind == ARG_SIZED_OUT || kind == ARG_IOV_OUT || kind == ARG_MMSG_OUT ||
-	       kind == ARG_EPOLL_EVENTS || kind == ARG_FD_SET;
+	       kind == ARG_EPOLL_EVENTS || kind == ARG_FD_SET || kind == ARG_DIRENTS;
 }
 
 static bool layout_has(const struct arg *arg, u8 flag)
@@ -169,7 +169,7 @@ static bool layout_has(const struct arg *arg, u8 flag)
 
 static void check_argument(const struct row *row, const struct arg *arg)
 {
-	if (arg->kind == ARG_STRUCT_IN || arg->kind == ARG_STRUCT_INOUT)
+	if (arg->kind == ARG_STRUCT_IN)
 		CHECK(row, layout_has(arg, FIELD_IN));
 	if (arg->kind > ARG_STRUCT_IN)
 		CHECK(row, layout_has(arg, FIELD_OUT) && !layout_has(arg, FIELD_ADDRESS));
@@ -178,6 +178,8 @@ static void check_argument(const struct row *row, const struct arg *arg)
 		CHECK(row, arg->size || (arg->kind != ARG_BYTES_IN && arg->kind != ARG_BLOCK_OUT));
 		return;
 	}
+	if (arg->ref == REF_CAP_VERSION || arg->ref == REF_OWN_SIZE)
+		return;
 	CHECK(row, arg->ref < CALL_ARGS);
 
 	u8 target = row->args[arg->ref].kind;
@@ -218,6 +220,10 @@ static void layouts_fit(void **state)
 			assert_true(field->flags & (FIELD_IN | FIELD_OUT));
 			if (!(field->flags & (FIELD_BYTES | FIELD_STRING)))
 				assert_true(field->size <= 8 && !(field->size & (field->size - 1)));
+			assert_true(field->decider + sizeof(u32) <= layout->size);
+			/* One that is read under either of two conditions is listed twice. */
+			if (field->if_any && field->flags == (FIELD_IN | FIELD_SIGNED))
+				continue;
 			assert_null(memchr(used + field->offset, true, field->size));
 			memset(used + field->offset, true, field->size);
 		}
@@ -253,7 +259,7 @@ static void layouts_cover_what_the_kernel_writes(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(every_call_of_linux_6_1_has_a_row),
+		cmocka_unit_test(every_call_of_linux_6_6_has_a_row),
 		cmocka_unit_test(every_row_has_a_number_on_some_isa),
 		cmocka_unit_test(other_numbers_are_unknown),
 		cmocka_unit_test(aliases_take_the_shape_of_their_row),
