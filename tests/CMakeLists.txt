@@ -51,8 +51,3 @@ foreach(list ${lists})
   get_filename_component(folder ${list} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
-
-# The rest of what encodes and replays arguments, for the engine of unit/CMakeLists.txt.
-set(engine entry-socket.c fields.c result-socket.c transfer.c)
-list(TRANSFORM engine PREPEND ${PROJECT_SOURCE_DIR}/engine/)
-target_sources(dmvx_engine PRIVATE ${engine})

@@ -42,8 +42,9 @@ static void note_open(struct task *task)
 	const struct call *call = &task->call;
 	const char *file = regular_file(task, (int)call->result);
 	u64 flags = argument(call, 2);
+	bool by_structure = call->decoded.row == ROW_openat2;
 
-	if (!file)
+	if (!file || (by_structure && !task_read(task, &flags, flags, sizeof(flags))))
 		return;
 	struct folder *folder = folder_of(file);
 
@@ -51,7 +52,7 @@ static void note_open(struct task *task)
 		folder_mark_written(folder);
 	else if (!names_directly(task_read_path(task, argument(call, 1)), file))
 		folder->indirect_opens++;
-	else if (file_can_open_local(flags))
+	else if (!by_structure && file_can_open_local(flags))
 		folder->opens++;
 }
 

@@ -11,9 +11,6 @@
 #include "monitor/tasks/internal.h"
 #include "engine/arguments.h"
 
-#define BAD_ADDRESS 1
-#define STRINGS_SIZE_MAX (8 * MIB) /* Above what exec takes. */
-
 struct staging {
 	struct task *task;
 	bool full;
