@@ -4,6 +4,7 @@ add_executable(bench-counts counts.c)
 target_link_libraries(bench-counts dmvx_base pthread)
 add_executable(bench-fetch fetch.c)
 target_link_libraries(bench-fetch dmvx_monitor)
+add_executable(bench-leak leak.c)
 
 if(BUILD_TESTING)
   # It fails on an alarm or a bad reply, never on a figure.

@@ -1,6 +1,7 @@
 """What the monitor itself costs: its fetch cache, memory, typed heap and counts, and each task.
 
-Times are processor time, which a busy machine disturbs less than it does the clock.
+Times are processor time, which a busy machine disturbs less than it does the clock. Only the time
+from a leak to the leader's stop is by the clock.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from testbed.checks import call, skipping
 from testbed.clients import h2load
 from testbed.host import Host
 from testbed.processes import Process
+from testbed.run import DIVERGED
 from testbed.servers import lighttpd, publish
 
 PARTS = "dmvx-monitor", "dmvx-connector"
@@ -26,10 +28,11 @@ class Size(NamedTuple):
     calls: int
     tasks: int
     requests: int
+    leaks: int
 
 
-FULL = Size(rounds=5, calls=5000, tasks=100, requests=20000)
-SMOKE = Size(rounds=1, calls=100, tasks=2, requests=100)
+FULL = Size(rounds=5, calls=5000, tasks=100, requests=20000, leaks=30)
+SMOKE = Size(rounds=1, calls=100, tasks=2, requests=100, leaks=1)
 
 
 def parts_on(*hosts: Host) -> list[Process]:
@@ -155,8 +158,27 @@ def counts(bed: Bed, size: Size) -> Iterator[str]:
         yield f"| {threads} | {plain:.1f} | {hardened:.1f} | {hardened / plain:.2f} |"
 
 
+def overrun(bed: Bed) -> float:
+    """Milliseconds from a leak to the last call that the leader gets to make."""
+    run = bed.start([bed.build / "bench/monitor/bench-leak"])
+    run.finish(DIVERGED, ["divergence"])
+    bed.expect_nothing_left()
+    lines = [line.split() for line in run.stdout().splitlines()]
+    leaked_at = next(float(time) for time, address in lines if address != "(nil)")
+    return (float(lines[-1][0]) - leaked_at) * 1000
+
+
+def stop(bed: Bed, size: Size) -> Iterator[str]:
+    times = [overrun(bed) for _ in range(size.leaks)]
+    has_symbols = any(Path("/usr/lib/debug/.build-id").glob("*/*.debug"))
+    yield "| Leaks | Debug files | To the leader's stop, median ms | Worst, ms |"
+    yield "|---|---|---|---|"
+    yield (f"| {size.leaks} | {'yes' if has_symbols else 'no'} | {median(times):.1f} "
+           f"| {max(times):.1f} |")
+
+
 def main() -> None:
-    tables = {table.__name__: table for table in (fetch, memory, scaling, heap, counts)}
+    tables = {table.__name__: table for table in (fetch, memory, scaling, heap, counts, stop)}
     parser = argparse.ArgumentParser(prog="bench/monitor/run", description=__doc__)
     parser.add_argument("--build", type=Path, default=sandbox.SOURCE / "build")
     parser.add_argument("--rounds", type=int, help=f"to take medians of; default: {FULL.rounds}")

@@ -4,6 +4,12 @@
 #include "report/divergence.h"
 #include "report/side.h"
 
+/* More output than this could keep an alarm waiting on a slow link. */
+#define ALARM_DATA_MAX (16 * KIB)
+
+/* In periods of run_patience_ms(). A follower that has just raised an alarm is surely at work. */
+#define EXPLANATION_PERIODS 5
+
 /* The failure's divergence, with its place filled in. */
 static Dmvx__Divergence placed(const struct failure *failure)
 {
@@ -11,7 +17,7 @@ static Dmvx__Divergence placed(const struct failure *failure)
 
 	divergence.stream = failure->stream;
 	divergence.task = failure->task ? failure->task->seat.task : SLOT_COUNT;
-
+	MESSAGE_SET(&divergence, position, failure->position);
 	return divergence;
 }
 
@@ -24,6 +30,39 @@ static Dmvx__Side own_side(struct task *task)
 	return side;
 }
 
+static void send_divergence(Dmvx__Divergence *divergence)
+{
+	Dmvx__Control message = DMVX__CONTROL__INIT;
+
+	message.body_case = DMVX__CONTROL__BODY_DIVERGENCE;
+	message.divergence = divergence;
+	peers_send(&message);
+}
+
+static Dmvx__Side without_long_data(const Dmvx__Side *whole)
+{
+	Dmvx__Side side = whole ? *whole : (Dmvx__Side)DMVX__SIDE__INIT;
+
+	side.has_data &= side.data.len <= ALARM_DATA_MAX;
+	return side;
+}
+
+/*
+ * The leader serves clients until it hears of the divergence, and reading debug information takes
+ * up to half a second. So it is first sent what is at hand, which will do for a report if need be.
+ */
+static void send_alarm(const Dmvx__Divergence *divergence)
+{
+	Dmvx__Divergence alarm = *divergence;
+	Dmvx__Side leader = without_long_data(divergence->leader);
+	Dmvx__Side follower = without_long_data(divergence->follower);
+
+	alarm.leader = divergence->leader ? &leader : NULL;
+	alarm.follower = &follower;
+	MESSAGE_SET(&alarm, unexplained, true);
+	send_divergence(&alarm);
+}
+
 void divergence_tell_leader(const struct failure *failure)
 {
 	const struct group *group = group_find(failure->stream);
@@ -31,7 +70,6 @@ void divergence_tell_leader(const struct failure *failure)
 	Dmvx__Divergence whole = placed(failure), *divergence = &whole;
 	Dmvx__Side own = whole.follower ? *whole.follower : own_side(failure->task);
 	Dmvx__PastCall past[HISTORY_LENGTH], *history[HISTORY_LENGTH];
-	Dmvx__Control message = DMVX__CONTROL__INIT;
 	u64 count = control->history_count;
 
 	divergence->follower = &own;
@@ -47,9 +85,9 @@ void divergence_tell_leader(const struct failure *failure)
 		history[divergence->n_history++] = entry;
 	}
 	side_set_process(&own, group, failure->task);
-	message.body_case = DMVX__CONTROL__BODY_DIVERGENCE;
-	message.divergence = divergence;
-	peers_send(&message);
+	send_alarm(divergence);
+	side_set_backtrace(&own, failure->task);
+	send_divergence(divergence);
 }
 
 void divergence_report(const struct failure *failure)
@@ -68,6 +106,7 @@ void divergence_report(const struct failure *failure)
 	leader.site = NULL;
 	leader.descriptor = NULL;
 	side_set_process(&leader, group, task);
+	side_set_backtrace(&leader, task);
 	if (task)
 		side_set_leaders_call(&leader, task, given->moved_on);
 	if (group && given->has_kept_position && leader.data_size <= KEPT_MAX) {
@@ -81,33 +120,38 @@ void divergence_report(const struct failure *failure)
 		  terminal);
 }
 
-/* What the leader's own monitor has found, while it waits for a follower's side of it. */
+/* What the leader knows of a divergence, while it waits for a follower to say more. */
 static struct {
 	Dmvx__Divergence divergence;
 	Dmvx__Side leader;
+	Dmvx__Divergence *alarm; /* A copy of a follower's, unless the leader found it itself. */
 	ev_timer patience;
 } inquiry;
 
-static void decide_described(const Dmvx__Divergence *divergence)
+static void decide(const Dmvx__Divergence *divergence, bool described)
 {
 	run_decide(&(struct failure){ .kind = FAILURE_DIVERGENCE,
 				      .stream = divergence->stream,
-
+				      .position = divergence->position,
 				      .divergence = *divergence,
-				      .described = true });
+				      .described = described });
+}
+
+static void decide_described(const Dmvx__Divergence *divergence)
+{
+	Dmvx__Divergence *alarm = inquiry.alarm;
+
+	run.inquiring = false;
+	inquiry.alarm = NULL;
+	ev_timer_stop(run.loop, &inquiry.patience);
+	decide(divergence, true);
+	dmvx__divergence__free_unpacked(alarm, NULL);
 }
 
 void divergence_conclude(void)
 {
 	if (run.inquiring)
-		decide_described(&inquiry.divergence);
-}
-
-void divergence_heard(const Dmvx__Divergence *divergence)
-{
-	if (run.inquiring)
-		inquiry.divergence.follower = divergence->follower;
-	decide_described(run.inquiring ? &inquiry.divergence : divergence);
+		decide_described(inquiry.alarm ?: &inquiry.divergence);
 }
 
 static void patience_ended(struct ev_loop *loop, ev_timer *timer, int events)
@@ -116,12 +160,54 @@ static void patience_ended(struct ev_loop *loop, ev_timer *timer, int events)
 	divergence_conclude();
 }
 
-void divergence_inquire(const struct failure *failure)
+static void await_follower(unsigned periods)
+{
+	run.inquiring = true;
+	ev_now_update(run.loop);
+	ev_timer_init(&inquiry.patience, patience_ended,
+		      (double)(periods * run_patience_ms()) / 1000, 0);
+	ev_timer_start(run.loop, &inquiry.patience);
+}
+
+static void await_explanation(const Dmvx__Divergence *alarm)
+{
+	size_t size = dmvx__divergence__get_packed_size(alarm);
+	AUTO_FREE u8 *packed = must(malloc(size));
+
+	dmvx__divergence__pack(alarm, packed);
+	inquiry.alarm = must(dmvx__divergence__unpack(NULL, size, packed));
+	await_follower(EXPLANATION_PERIODS);
+}
+
+/* Only the first alarm counts: any later one finds the leader already waiting. */
+static void alarm_heard(const Dmvx__Divergence *alarm)
+{
+	if (run.inquiring)
+		return;
+	/* Then nothing will be stopped, so there is nothing to decide before the report. */
+	if (run.policy->detach_on_divergence)
+		await_explanation(alarm);
+	else
+		decide(alarm, false);
+}
+
+void divergence_heard(const Dmvx__Divergence *divergence)
+{
+	if (divergence->unexplained) {
+		alarm_heard(divergence);
+	} else if (run.inquiring && !inquiry.alarm) {
+		inquiry.divergence.follower = divergence->follower;
+		decide_described(&inquiry.divergence);
+	} else {
+		decide_described(divergence);
+	}
+}
+
+static void ask_followers(const struct failure *failure)
 {
 	Dmvx__Control message = DMVX__CONTROL__INIT;
 	Dmvx__Inquiry question = DMVX__INQUIRY__INIT;
 
-	run.inquiring = true;
 	inquiry.leader = own_side(failure->task);
 	inquiry.divergence = placed(failure);
 	inquiry.divergence.leader = &inquiry.leader;
@@ -130,9 +216,15 @@ void divergence_inquire(const struct failure *failure)
 	message.body_case = DMVX__CONTROL__BODY_INQUIRY;
 	message.inquiry = &question;
 	peers_send(&message);
-	ev_now_update(run.loop);
-	ev_timer_init(&inquiry.patience, patience_ended, (double)run_patience_ms() / 1000, 0);
-	ev_timer_start(run.loop, &inquiry.patience);
+	await_follower(1);
+}
+
+void divergence_inquire(const struct failure *failure)
+{
+	if (failure->divergence.unexplained)
+		await_explanation(&failure->divergence);
+	else
+		ask_followers(failure);
 	fibers_stop();
 }
 

@@ -99,6 +99,7 @@ void divergence_conclude(void);
 
 /* side.c. The group and the task may be gone. */
 void side_set_process(Dmvx__Side *side, const struct group *group, struct task *task);
+void side_set_backtrace(Dmvx__Side *side, struct task *task); /* Slow: it reads debug files. */
 void side_set_leaders_call(Dmvx__Side *side, struct task *task, bool has_moved_on);
 void side_set_current_call(Dmvx__Side *side, struct task *task);
 

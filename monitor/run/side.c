@@ -6,13 +6,15 @@
 #include "monitor/run/internal.h"
 #include "report/side.h"
 
-static void set_backtrace(Dmvx__Side *side, struct task *task)
+void side_set_backtrace(Dmvx__Side *side, struct task *task)
 {
-	struct registers registers = task->tracee.site;
 	struct saved_call saved;
 
-	if (task->tracee.dead ||
-	    (task->tracee.running && !registers_get(task->tracee.tid, &registers)))
+	if (!task || task->tracee.dead)
+		return;
+	struct registers registers = task->tracee.site;
+
+	if (task->tracee.running && !registers_get(task->tracee.tid, &registers))
 		return;
 	bool in_ipmon = window_overlaps(registers_pc(&registers), 1);
 
@@ -33,8 +35,6 @@ void side_set_process(Dmvx__Side *side, const struct group *group, struct task *
 		return;
 	MESSAGE_SET(side, pid, task ? task->process->pid : group->last_pid);
 	side->executable = task ? task->process->executable : group->last_executable;
-	if (task)
-		set_backtrace(side, task);
 }
 
 /* The descriptor is looked up now. After an asynchronous call its number may have been reused. */
