@@ -71,6 +71,14 @@ static void denial_comes_first(void **state)
 	}
 }
 
+static void denying_openat_denies_openat2(void **state)
+{
+	(void)state;
+	assert_int_equal(route(ROW_openat2), ROUTE_LOCKSTEP);
+	policy.deny[ROW_openat] = true;
+	assert_int_equal(route(ROW_openat2), ROUTE_DENIED);
+}
+
 static void a_call_covers_its_commands(void **state)
 {
 	(void)state;
@@ -110,6 +118,7 @@ int main(void)
 		cmocka_unit_test_setup(sensitive_calls_are_never_fast, set_up),
 		cmocka_unit_test_setup(sockets_need_their_own_level, set_up),
 		cmocka_unit_test_setup(denial_comes_first, set_up),
+		cmocka_unit_test_setup(denying_openat_denies_openat2, set_up),
 		cmocka_unit_test_setup(a_call_covers_its_commands, set_up),
 		cmocka_unit_test_setup(pseudo_rows_follow_the_level_alone, set_up),
 		cmocka_unit_test_setup(switches_and_trees_are_copied, set_up),

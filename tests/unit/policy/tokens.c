@@ -53,6 +53,7 @@ static void a_leader_gets_only_the_aids_that_its_policy_needs(void **state)
 	(void)state;
 	compile("files.local=/srv", false);
 	assert_true(may_make(SYS_openat, SYS_openat2));
+	assert_true(may_make(SYS_recvmsg, SYS_getsockopt));
 	assert_int_equal(tokens.calls[SYS_write].aids, 0);
 	assert_int_equal(tokens.calls[SYS_close].aids, 0);
 	assert_int_equal(tokens.calls[SYS_setsockopt].aids, 0);
