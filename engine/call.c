@@ -7,13 +7,21 @@
 #include "proto/abi.h"
 #include "engine/host.h"
 
+/* It reads a file or a directory, or moves the position for that. */
+bool call_reads_file(const struct call *call)
+{
+	const struct row *row = call->row;
+
+	return (row->flags & (ROW_ANY_FD | ROW_CHANGES)) == ROW_ANY_FD || row->hook == HOOK_SEEK ||
+	       row->args[1].kind == ARG_DIRENTS;
+}
+
 bool call_needs_file(const struct call *call)
 {
 	const struct row *row = call->row;
 
-	return row->flags & (ROW_ANY_FD | ROW_CHANGES) || row->hook == HOOK_SEEK ||
-	       row->hook == HOOK_SEND || call->decoded.row == ROW_recvfrom ||
-	       call->decoded.row == ROW_recvmsg;
+	return row->flags & ROW_CHANGES || call_reads_file(call) || row->hook == HOOK_SEND ||
+	       call->decoded.row == ROW_recvfrom || call->decoded.row == ROW_recvmsg;
 }
 
 /* Though its row may block, this call will not. */
@@ -49,10 +57,7 @@ void call_redirect(struct call *call, unsigned index, u64 value)
 
 bool call_reads_private_file(const struct call *call)
 {
-	u8 hook = call->row->hook;
-
-	return call->file.flags & FILE_PRIVATE &&
-	       (hook == HOOK_READ || hook == HOOK_PREAD || hook == HOOK_SEEK);
+	return call->file.flags & FILE_PRIVATE && call_reads_file(call);
 }
 
 static void opened_local(struct call *call)

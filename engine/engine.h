@@ -90,6 +90,7 @@ static inline u64 argument(const struct call *call, unsigned index)
 void call_begin(struct call *call, const struct seat *seat, s64 number,
 		const u64 registers[CALL_ARGS]);
 void call_redirect(struct call *call, unsigned index, u64 value);
+bool call_reads_file(const struct call *call);
 bool call_needs_file(const struct call *call);
 bool call_is_quick(const struct call *call);
 bool call_reads_private_file(const struct call *call);
@@ -113,7 +114,6 @@ void result_put(struct call *call, struct writer *out);
 bool result_replay(struct call *call, struct reader *in);
 
 /* siginfo.c */
-void siginfo_queued(struct call *call, const void *siginfo);
 void siginfo_export(struct call *call, void *siginfo);
 void siginfo_import(struct call *call, void *siginfo);
 

@@ -15,13 +15,16 @@ enum file_flag {
 	FILE_KNOWN = 1 << 0, /* The monitor or the call that made it has said what it is. */
 	FILE_SOCKET = 1 << 1,
 	FILE_LOCAL = 1 << 2,
-	FILE_PRIVATE = 1 << 3, /* Describes the variant's own address space. */
+	FILE_PRIVATE = 1 << 3, /* Each monitor answers for it, from the text that "offset" names. */
 	FILE_UNCHECKED = 1 << 4,
 	FILE_MAPPED = 1 << 5,
 	FILE_REAL = 1 << 6, /* A follower has its own copy open. */
 	FILE_MIRROR = 1 << 7,
 	FILE_QUICK = 1 << 8,  /* A regular file, or a socket that does not block. */
 	FILE_FAILED = 1 << 9, /* Held output could not be sent. */
+	/* The leader's. Neither is ever FILE_KNOWN, so that its monitor carries every read. */
+	FILE_ADDRESSES = 1 << 10, /* A file in /proc that holds addresses. */
+	FILE_SIGNALS = 1 << 11,	  /* A signalfd. */
 };
 
 struct file {
@@ -55,7 +58,6 @@ bool file_can_open_local(u64 flags);
  */
 #define TOKEN_EPOLL(epoll, fd) ((u64)((u32)(epoll) + 1) << 32 | (u32)(fd))
 #define TOKEN_TIMER(id) (0xffffffffULL << 32 | (u32)(id))
-#define TOKEN_QUEUED(index) (0xfffffffeULL << 32 | (u32)(index))
 
 bool token_save(struct call *call, u64 token, u64 word);
 bool token_find(struct call *call, u64 token, u64 *word);

@@ -2,40 +2,35 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
 #include "monitor/calls/internal.h"
+#include "monitor/calls/proc.h"
 
 #define LISTED_MAX 4096
-
-/* The files in a process's own /proc folder that it reads to learn its own addresses. */
-static const char *const private_names[] = { "maps", "auxv" };
-
-static const char *private_name(const char *name)
-{
-	for (size_t i = 0; i < COUNT_OF(private_names); i++)
-		if (!strcmp(name, private_names[i]))
-			return private_names[i];
-	return NULL;
-}
-
-static const char *private_target(struct task *task, const char *target)
-{
-	char folder[32];
-	int length = snprintf(folder, sizeof(folder), "/proc/%d/", task->process->pid);
-
-	return target && !strncmp(target, folder, (size_t)length) ? private_name(basename(target))
-								  : NULL;
-}
 
 static bool does_not_block(const struct task *task, u64 fd)
 {
 	AUTO_CLOSE int copy = task_take_fd(task, fd);
 
 	return copy >= 0 && fcntl(copy, F_GETFL) & O_NONBLOCK;
+}
+
+/* Whether reading it would give out the leader's addresses. No such file has a size or a disk. */
+static u32 revealing_flags(struct task *task, u64 fd, const struct stat *status)
+{
+	const char *target;
+	pid_t subject;
+
+	if (status->st_size || major(status->st_dev) || S_ISFIFO(status->st_mode) ||
+	    S_ISCHR(status->st_mode) || !(target = task_link(task, "fd/%d", (int)fd)))
+		return 0;
+	if (!strcmp(target, "anon_inode:[signalfd]"))
+		return FILE_SIGNALS;
+	return proc_file_behind(task, fd, &subject) ? FILE_ADDRESSES : 0;
 }
 
 /* From the kernel, never from the file map, which the variant can write. */
@@ -52,7 +47,11 @@ static u32 flags_of(struct task *task, u64 fd, u32 before)
 		return FILE_KNOWN | FILE_SOCKET | (before & (FILE_QUICK | FILE_FAILED));
 	if (S_ISSOCK(status.st_mode))
 		return FILE_KNOWN | FILE_SOCKET | (does_not_block(task, fd) ? FILE_QUICK : 0);
-	u32 flags = FILE_KNOWN | (mapped_file_number(&status, false) ? FILE_MAPPED : 0);
+	u32 flags = revealing_flags(task, fd, &status);
+
+	if (flags)
+		return flags;
+	flags = FILE_KNOWN | (mapped_file_number(&status, false) ? FILE_MAPPED : 0);
 
 	if (S_ISREG(status.st_mode))
 		flags |= FILE_QUICK;
@@ -114,41 +113,35 @@ void descriptors_list(struct task *task, Dmvx__NewImage *image)
 
 bool descriptor_lead_private(struct task *task)
 {
-	return private_target(task, task_link(task, "fd/%d", (int)argument(&task->call, 0)));
+	return text_read_privately(task);
 }
 
 bool descriptor_follow_private(struct task *task)
 {
-	struct call *call = &task->call;
-
-	call_redirect(call, 0, (u64)call->file.real);
-	tracee_return(&task->tracee, task_call(task, call->number, call->registers));
-	return true;
+	return text_read_privately(task);
 }
 
 static void lead_open(struct task *task, Dmvx__Annex *annex)
 {
 	struct call *call = &task->call;
+	const char *target;
+	pid_t subject;
 
 	lead_execute(call);
-	const char *target = call->result < 0 ? NULL : task_link(task, "fd/%d", (int)call->result);
+	if (call->result < 0)
+		return;
+	const struct proc_file *file = proc_file_behind(task, (u64)call->result, &subject);
 
-	/* It would reach ipmon's memory, and only the leader's. */
-	if (target && !fnmatch("/proc/[0-9]*/mem", target, 0)) {
-		notice("opening /proc/PID/mem fails with EACCES: dmvx does not allow it");
+	if (file && !file->blank) {
+		notice("opening /proc/PID/%s fails with EACCES: dmvx does not allow it",
+		       file->name);
 		TASK_CALL(task, SYS_close, (u64)call->result);
 		call->result = -EACCES;
 		call->flags = 0;
 		return;
 	}
-	annex->private_name = (char *)private_target(task, target);
-	if (target && task->seat.plan->has_mirror)
+	if (task->seat.plan->has_mirror && (target = task_link(task, "fd/%d", (int)call->result)))
 		mirror_propose(task, target, annex);
-}
-
-static bool opened_private(const struct task *task, const Dmvx__Annex *annex)
-{
-	return annex->private_name && private_name(annex->private_name) && !task->process->borrowed;
 }
 
 static void led_open(struct task *task, const Dmvx__Annex *annex)
@@ -156,8 +149,6 @@ static void led_open(struct task *task, const Dmvx__Annex *annex)
 	struct call *call = &task->call;
 	u64 fd = (u64)call->result;
 
-	if (opened_private(task, annex))
-		file_set(call, fd, &(struct file){ .flags = FILE_PRIVATE });
 	if (annex->mirrored)
 		mirror_opened(task, annex->mirrored, NULL);
 	classified(task, fd, file_get(call, fd));
@@ -165,17 +156,6 @@ static void led_open(struct task *task, const Dmvx__Annex *annex)
 
 static void followed_open(struct task *task, const Dmvx__Annex *annex)
 {
-	char path[64];
-
-	if (opened_private(task, annex)) {
-		snprintf(path, sizeof(path), "/proc/self/%s", annex->private_name);
-		s64 real = TASK_CALL(task, SYS_openat, (u64)AT_FDCWD,
-				     stage_bytes(task, path, sizeof(path)), O_RDONLY | O_CLOEXEC);
-
-		file_set(&task->call, (u64)task->call.result,
-			 &(struct file){ FILE_PRIVATE | (real < 0 ? 0 : FILE_REAL),
-					 .real = (s32)real });
-	}
 	if (annex->mirrored)
 		mirror_opened(task, annex->mirrored, mirror_give_copy);
 }

@@ -201,22 +201,8 @@ static void send_messages(struct task *task, Dmvx__Annex *annex)
 		call->result = (s64)sent;
 }
 
-/* Its value may be a pointer. */
-static void keep_queued_value(struct task *task, const Dmvx__Annex *annex)
-{
-	struct call *call = &task->call;
-	siginfo_t info;
-
-	(void)annex;
-	if ((s32)argument(call, 0) == task->process->leader_pid &&
-	    task_read(task, &info, argument(call, call->decoded.row == ROW_rt_sigqueueinfo ? 2 : 3),
-		      sizeof(info)))
-		siginfo_queued(call, &info);
-}
-
 static const struct hooks no_hooks;
 static const struct hooks messages_hooks = { .lead = send_messages };
-static const struct hooks queue_hooks = { .after = keep_queued_value };
 static const struct hooks pseudo_hooks = { .lead = hook_pass_turn };
 static const struct hooks fault_hooks = { .lead = hook_pass_turn, .after = deliver_fault };
 static const struct hooks own_hooks = { .lead = lead_own, .follow = follow_own };
@@ -267,8 +253,14 @@ const struct hooks *hooks_of(const struct call *call)
 		return &no_hooks;
 	if (call->decoded.row == ROW_sendmmsg)
 		return &messages_hooks;
-	if (call->decoded.row == ROW_rt_sigqueueinfo || call->decoded.row == ROW_rt_tgsigqueueinfo)
+	if (call->decoded.row == ROW_rt_sigqueueinfo ||
+	    call->decoded.row == ROW_rt_tgsigqueueinfo ||
+	    call->decoded.row == ROW_pidfd_send_signal)
 		return &queue_hooks;
+	if (call->decoded.row == ROW_rt_sigtimedwait)
+		return &await_signal_hooks;
+	if (call_reads_file(call))
+		return &read_hooks;
 	if (call->row->flags & ROW_CHANGES)
 		return &changes_hooks;
 	return by_hook[call->row->hook] ? by_hook[call->row->hook] : &no_hooks;

@@ -1,6 +1,7 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include "monitor/calls/calls.h"
@@ -15,12 +16,29 @@ extern const struct hooks clone_hooks, vfork_done_hooks, exec_hooks, exit_hooks,
 	mprotect_hooks, library_hooks, open_hooks, changes_hooks, dup_to_hooks, close_range_hooks,
 	rdtsc_hooks, table_full_hooks;
 
+extern const struct hooks read_hooks, queue_hooks, await_signal_hooks;
+
 void hook_pass_turn(struct task *task, Dmvx__Annex *annex);
 void hook_execute_too(struct task *task, const Dmvx__Annex *annex);
 
 void signal_note_mask(struct task *task);
 void descriptors_reclassify(struct task *task);
 void descriptors_list(struct task *task, Dmvx__NewImage *image);
+
+/* Copies into the buffers of the read in hand. Returns how much they took, or an error. */
+s64 read_buffers_fill(struct task *task, const void *bytes, u64 size);
+
+/* A read or a seek of a file in /proc that holds addresses: recorded, or else private. */
+void text_lead(struct task *task, Dmvx__Annex *annex);
+void text_adopt(struct task *task, const Dmvx__ProcText *sent);
+bool text_read_privately(struct task *task);
+
+/* Gives a signal that the run queued for itself what this variant's sender put in it. */
+bool queued_restore(siginfo_t *info);
+
+/* For what a signalfd gave: in the leader before it is recorded, and then in every variant. */
+void signalfd_blank(struct task *task, struct signalfd_siginfo *signal);
+void signalfd_fill(struct task *task, struct signalfd_siginfo *signal);
 
 u32 mapped_file_number(const struct stat *status, bool add);
 int copy_open(u32 file, bool create);

@@ -34,6 +34,7 @@ void signal_deliver(struct task *task, const siginfo_t *info, bool after_call)
 	const struct call *call = &task->call;
 	u64 mask = task->tracee.signals.deferred ? task->tracee.signals.mask
 						 : signal_mask(&task->tracee);
+	siginfo_t given = *info;
 	struct registers skipped = task->tracee.site;
 	s64 result = after_call ? result_after_handler(task, info->si_signo) : -ERESTARTNOINTR;
 
@@ -49,7 +50,8 @@ void signal_deliver(struct task *task, const siginfo_t *info, bool after_call)
 			  task->process->pid);
 		return;
 	}
-	ptrace(PTRACE_SETSIGINFO, task->tracee.tid, NULL, info);
+	queued_restore(&given);
+	ptrace(PTRACE_SETSIGINFO, task->tracee.tid, NULL, &given);
 	if (info->si_signo == SIGSEGV && task->process->attributes.segv_action[1] & SA_RESETHAND)
 		task->process->attributes.segv_action[0] = (u64)SIG_DFL;
 

@@ -122,16 +122,12 @@ static void seek_by_address(const char *path)
 	lseek(open_log(path), (off_t)((unsigned long)&path >> 12), SEEK_SET);
 }
 
-/* Every variant reads the leader's /proc/self/stat, whose 28th field is where its stack starts. */
+/* The first follower's code lies in the terabyte with this number. */
 static void crash_follower(const char *unused)
 {
-	char line[1024] = "", *field = line;
-
 	(void)unused;
-	check(read(check(open("/proc/self/stat", O_RDONLY)), line, sizeof(line) - 1));
-	for (int i = 1; i < 28; i++)
-		field += strcspn(field, " ") + 1;
-	(void)*(volatile char *)strtoul(field, NULL, 10);
+	if ((unsigned long)&crash_follower >> 40 == 0x21)
+		__builtin_trap();
 }
 
 static void crash(const char *unused)

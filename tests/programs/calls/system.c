@@ -68,7 +68,7 @@ CASE(identity)
 	char line[1024], name[16] = "";
 
 	CHECK(stat && fgets(line, sizeof(line), stat) && fclose(stat) == 0);
-	consume(line, strlen(line));
+	consume(line, strcspn(line, ")"));
 	CHECK(strtol(line, NULL, 10) == getpid() && gettid() == getpid());
 	OK(prctl(PR_GET_NAME, name));
 	printf("%s %d", name, getuid());
