@@ -25,8 +25,8 @@ static const char usual_calls[] =
 	"listen lseek madvise memfd_create mkdir mkdirat mremap newfstatat openat openat2 "
 	"personality pidfd_open poll ppoll prctl pread64 process_vm_readv process_vm_writev "
 	"pwrite64 read readlink readlinkat readv recvfrom recvmsg rt_sigaction rt_sigprocmask "
-	"sendfile sendmmsg sendmsg sendto setsid setsockopt shutdown signalfd4 socket socketpair "
-	"statfs sysinfo tgkill uname wait4 waitid write writev";
+	"sendfile sendmmsg sendmsg sendto setitimer setsid setsockopt shutdown signalfd4 socket "
+	"socketpair statfs sysinfo tgkill uname wait4 waitid write writev";
 
 static void loosen(const char *reason, const char *setting)
 {
