@@ -1,6 +1,6 @@
 /* One flat, read-only image that runs at any address as it is. */
 SECTIONS {
-	.text 0 : { KEEP(*(.gate)) *(.text*) *(.rodata*) }
+	.text 0 : { KEEP(*(.gate)) *(.text*) ipmon_code_end = .; *(.rodata*) }
 	.forbidden : { *(.data*) *(.bss*) *(.got) *(.got.plt) }
 	/DISCARD/ : { *(.eh_frame*) *(.note*) *(.comment) }
 }

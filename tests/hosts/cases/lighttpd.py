@@ -35,6 +35,7 @@ def start(bed):
             ssl.engine = "enable"
             ssl.pemfile = "{CERTIFICATE}"
             ssl.privkey = "{TLS_KEY}"
+            ssl.openssl.ssl-conf-cmd = ("MinProtocol" => "TLSv1.2")
         }}
     """).start(bed)
 

@@ -92,7 +92,7 @@ def test_completion(bed):
                           (["dmvx-run", "--policy", "red"], "redis"),
                           (["dmvx-run", "--wa"], "--wait-follower"),
                           (["dmvx", "unit", "--policy", "red"], "redis"),
-                          (["dmvx", "unit", "lightt"], "lighttpd"),
+                          (["dmvx", "unit", "memcach"], "memcached"),
                           (["dmvx", "policy", "check", "red"], "redis"),
                           (["dmvx", "bench", "--policy", "red"], "redis"),
                           (["dmvx-run", "--set", "monitor.l"], "monitor.level="),
