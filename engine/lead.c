@@ -203,7 +203,7 @@ void lead_record(struct call *call, struct writer *out, enum record_type type)
 
 	if (hook != HOOK_OPEN && (call->result < least || call->result > (s64)KEPT_MAX))
 		call->flags &= (u8)~RECORD_LOCAL;
-	
+
 	if (type == RECORD_CALL && !call->seat->plan->relaxed) {
 		put_bytes(out, call->entry.start, call->entry.size);
 		if (data_is_compared(call)) {

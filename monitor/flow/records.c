@@ -12,7 +12,8 @@
 struct writer record_start(struct task *task, u64 room, const Dmvx__Annex *annex)
 {
 	room += sizeof(struct record) + dmvx__annex__get_packed_size(annex) + RECORD_ALIGN;
-	return (struct writer){ task_keep(task, malloc(room)), sizeof(struct record), .room = room };
+	return (struct writer){ task_keep(task, malloc(room)), sizeof(struct record),
+				.room = room };
 }
 
 void record_finish(struct task *task, struct writer *out, enum record_type type, u64 entry_size,

@@ -53,7 +53,7 @@ static bool look(struct group *group)
 
 const struct group_role groups_as_follower = {
 	.position = position,
-	
+
 	.claim_turn = claim_turn,
 	.pass_turn = pass_turn,
 	.emptied = emptied,

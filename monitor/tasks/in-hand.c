@@ -40,10 +40,10 @@ void *task_unpack(struct task *task, const ProtobufCMessageDescriptor *type, con
 
 void *task_new_message(struct task *task, const ProtobufCMessageDescriptor *type)
 {
-void *message = task_keep(task, malloc(type->sizeof_message));
+	void *message = task_keep(task, malloc(type->sizeof_message));
 
-protobuf_c_message_init(type, message);
-return message;
+	protobuf_c_message_init(type, message);
+	return message;
 }
 
 void task_encode_call(struct task *task)

@@ -16,7 +16,7 @@ extern struct tasks {
 struct group_role {
 	u64 (*position)(const struct cursors *cursors);
 	/* Gets a new task the turn. NULL if it gets that while it waits for its first record. */
-bool (*admit)(struct call *call);
+	bool (*admit)(struct call *call);
 	/* One try at getting the turn for a dead task. True if it has it. */
 	bool (*claim_turn)(struct task *seated);
 	/* The task has left the group, and others remain. */
