@@ -2,6 +2,10 @@
 #include "base/order.h"
 #include "engine/arguments.h"
 #include "engine/host.h"
+#include "engine/offer.h"
+
+/* Divides every page size. */
+#define PAGE_STEP (4 * KIB)
 
 static const struct arg *data_argument(const struct call *call)
 {
@@ -16,39 +20,64 @@ bool data_is_compared(const struct call *call)
 	return data_argument(call) && !(call->flags & RECORD_UNCHECKED);
 }
 
-static bool gather_vectors(struct call *call, struct writer *out, u64 vectors, u64 count)
+/* Output is appended to the writer, after that many bytes have been passed over. */
+struct gathering {
+	struct writer out;
+	u64 skip;
+};
+
+/* The kernel may take all that comes before a bad page, so that much is gathered too. */
+static bool gather_bytes(struct call *call, struct gathering *all, u64 from, u64 size)
+{
+	u64 skipped = smaller(all->skip, size);
+
+	all->skip -= skipped;
+	from += skipped;
+	size = smaller(size - skipped, all->out.room - all->out.size);
+	if (argument_bytes(call, &all->out, from, size))
+		return true;
+	for (u64 step; size; from += step, size -= step) {
+		step = smaller(PAGE_STEP - from % PAGE_STEP, size);
+		if (!argument_bytes(call, &all->out, from, step))
+			break;
+	}
+	return false;
+}
+
+static bool gather_vectors(struct call *call, struct gathering *all, u64 vectors, u64 count)
 {
 	struct iovec vector;
 
-	for (u64 i = 0; i < smaller(count, VECTORS_MAX) && out->size < out->room; i++)
+	for (u64 i = 0; i < smaller(count, VECTORS_MAX) && all->out.size < all->out.room; i++)
 		if (!argument_vector(call, vectors, i, &vector) ||
-		    !argument_bytes(call, out, (u64)vector.iov_base,
-				    smaller(vector.iov_len, out->room - out->size)))
+		    !gather_bytes(call, all, (u64)vector.iov_base, vector.iov_len))
 			return false;
 	return true;
 }
 
-/* Appends output until the writer is full, the output ends or an address is bad. */
-static void gather(struct call *call, struct writer *out, bool taken_only)
+/* Fills the space until the output ends or an address is bad, from at most that many messages. */
+static struct data gather(struct call *call, u8 *space, u64 room, u64 skip, u64 messages)
 {
 	const struct arg *arg = data_argument(call);
+	struct gathering all = { { .start = space, .room = room }, skip };
 	u64 from = argument(call, argument_index(call, arg));
 	u64 count = argument_count(call, arg);
 	struct msghdr message;
 
 	if (arg->kind == ARG_DATA_IN) {
-		argument_bytes(call, out, from, smaller(count, out->room - out->size));
+		gather_bytes(call, &all, from, count);
 	} else if (arg->kind == ARG_IOV_IN) {
-		gather_vectors(call, out, from, count);
+		gather_vectors(call, &all, from, count);
 	} else {
-		count = argument_messages(call, arg);
-		if (taken_only && arg->kind == ARG_MMSG_IN)
-			count = smaller(count, (u64)call->result);
+		count = smaller(argument_messages(call, arg), messages);
 		for (u64 i = 0;
 		     i < count && argument_message(call, from, i, &message) &&
-		     gather_vectors(call, out, (u64)message.msg_iov, message.msg_iovlen);)
+		     gather_vectors(call, &all, (u64)message.msg_iov, message.msg_iovlen);)
 			i++;
 	}
+	return (struct data){ .size = all.out.size,
+			      .bytes = space,
+			      .kept_position = room > KEPT_MAX ? -1 : 0 };
 }
 
 /* The leader gathers straight into the place where it will keep the bytes. */
@@ -65,22 +94,22 @@ struct data data_taken(struct call *call)
 	/* A follower's result is the leader's word. Both factors are now below 2^31. */
 	u64 units = call->result > 0 ? smaller((u64)call->result, TRANSFER_MAX) : 0;
 	u64 most = smaller(call->bulk, units * call->scale);
-	struct writer out = { .start = data_space(call, most), .room = most };
 
-	gather(call, &out, true);
-	return (struct data){ .size = out.size,
-			      .bytes = out.start,
-			      .kept_position = most > KEPT_MAX ? -1 : 0 };
+	return gather(call, data_space(call, most), most, 0, units);
+}
+
+struct data data_part(struct call *call, u8 *space, u64 offset, u64 size)
+{
+	size = smaller(smaller(size, OFFER_DATA_MAX), call->bulk - smaller(offset, call->bulk));
+	return gather(call, space ?: data_space(call, size), size, offset, VECTORS_MAX);
 }
 
 /* All that a lockstep call offers. The monitor holds it, where no variant can change it. */
 struct data data_offered(struct call *call)
 {
 	u64 most = smaller(call->bulk, FETCH_SIZE);
-	struct writer out = { .start = host_scratch(call, most + 1), .room = most };
 
-	gather(call, &out, false);
-	return (struct data){ .size = out.size, .bytes = out.start };
+	return gather(call, host_scratch(call, most + 1), most, 0, VECTORS_MAX);
 }
 
 /* Takes bytes that lie in data_space(). */

@@ -2,8 +2,21 @@
 #include <sys/syscall.h>
 
 #include "engine/host.h"
+#include "engine/offer.h"
 
-/* Compares a RECORD_CALL or a RECORD_ENTRY. A failure changes nothing, so it can be repeated. */
+/* The part of this variant's output that the record is about. */
+struct data follow_own_data(struct call *call, const struct record *record, u64 leaders_size)
+{
+	u64 offset = (u64)record->result;
+
+	if (record->type == RECORD_OFFER)
+		return data_part(call, NULL, offset, leaders_size);
+	if (record->type == RECORD_ENTRY && record->flags & RECORD_PIECE)
+		return data_part(call, host_scratch(call, OFFER_DATA_MAX), offset, leaders_size);
+	return record->type == RECORD_ENTRY ? data_offered(call) : data_taken(call);
+}
+
+/* Compares a call, an entry or an offer. A failure changes nothing, so it can be repeated. */
 enum outcome follow_check(struct call *call, const struct record *record, struct reader *body,
 			  struct data *theirs)
 {
@@ -17,7 +30,7 @@ enum outcome follow_check(struct call *call, const struct record *record, struct
 		return OUTCOME_UNFIT;
 	call->flags = record->flags;
 	call->result = record->result;
-	if (plan->relaxed && !lockstep)
+	if (!lockstep && (plan->relaxed || record->flags & RECORD_OFFERED))
 		return OUTCOME_SAME;
 
 	const u8 *entry = get_bytes(body, record->entry_size);
@@ -30,7 +43,7 @@ enum outcome follow_check(struct call *call, const struct record *record, struct
 	if (!data_is_compared(call))
 		return OUTCOME_SAME;
 
-	struct data own = lockstep ? data_offered(call) : data_taken(call);
+	struct data own = follow_own_data(call, record, theirs->size);
 
 	if (body->failed || !data_matches(theirs, &own, plan->secret))
 		return OUTCOME_OTHER_DATA;

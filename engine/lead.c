@@ -5,6 +5,7 @@
 
 #include "engine/arguments.h"
 #include "engine/host.h"
+#include "engine/offer.h"
 
 /* The header, a data section, a siginfo and the numbers between them. */
 #define RECORD_FIXED_MAX 1024
@@ -43,6 +44,10 @@ enum route lead_route(struct call *call)
 	if ((hook == HOOK_OPEN && !(call->flags & RECORD_LOCAL)) ||
 	    (hook == HOOK_SEND && (call->passes_rights || connects(call))))
 		return ROUTE_LOCKSTEP;
+	/* With held output, no call changes a file before it has been compared. */
+	if (call->seat->plan->held && call->row->flags & ROW_CHANGES &&
+	    !(call->file.flags & FILE_SOCKET))
+		return ROUTE_LOCKSTEP;
 	if (!held_applies(call))
 		return ROUTE_FAST;
 	if (!held_can_queue(call))
@@ -76,7 +81,16 @@ static s64 execute(struct call *call)
 	return result == -ELOOP ? NOT_EXECUTED : result;
 }
 
-/* Each change of turn is a switch of tasks in every variant, so quick calls cause few. */
+bool lead_may_wait(const struct call *call)
+{
+	const struct seat *seat = call->seat;
+
+	return call->row->flags & ROW_BLOCKS &&
+	       (!call_is_quick(call) ||
+		(seat->control->tasks > 1 && seat->slot->quick_calls + 1 >= QUICK_CALLS_MAX));
+}
+
+/* Passing the turn makes every variant switch tasks, so calls that cannot block seldom do it. */
 static bool passes_turn(const struct call *call)
 {
 	struct slot *slot = call->seat->slot;
@@ -204,7 +218,7 @@ void lead_record(struct call *call, struct writer *out, enum record_type type)
 	if (hook != HOOK_OPEN && (call->result < least || call->result > (s64)KEPT_MAX))
 		call->flags &= (u8)~RECORD_LOCAL;
 
-	if (type == RECORD_CALL && !call->seat->plan->relaxed) {
+	if (type == RECORD_CALL && !call->seat->plan->relaxed && !(call->flags & RECORD_OFFERED)) {
 		put_bytes(out, call->entry.start, call->entry.size);
 		if (data_is_compared(call)) {
 			struct data data = data_taken(call);

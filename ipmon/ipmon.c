@@ -3,9 +3,10 @@
 
 #include "arbiter-kmod/uapi.h"
 #include "base/order.h"
+#include "engine/offer.h"
 
 /* Larger calls go to the monitor, which can pass a record through the ring in pieces. */
-#define CARRIED_MAX (RING_SIZE / 4)
+#define CARRIED_MAX OFFER_DATA_MAX
 
 static bool can_carry(struct call *call)
 {
@@ -24,6 +25,18 @@ static bool monitor_must_look(const struct call *call)
 		(call->file.flags & FILE_MAPPED && call->row->flags & ROW_CHANGES));
 }
 
+/* Returns how much output it held. */
+static u64 offer(struct call *call)
+{
+	u64 room = offer_room(call);
+	struct writer out = { stream_reserve(call, room), sizeof(struct record), .room = room };
+	u64 offered = offer_put(call, &out, 0, call->bulk).size;
+
+	record_seal(call, &out, RECORD_OFFER, call->seat->plan->relaxed ? 0 : call->entry.size, 0);
+	stream_commit(call, out.size);
+	return offered;
+}
+
 static bool lead(struct call *call, u64 site)
 {
 	const struct seat *seat = call->seat;
@@ -31,9 +44,15 @@ static bool lead(struct call *call, u64 site)
 	if (monitor_must_look(call) || lead_route(call) != ROUTE_FAST)
 		return false;
 	lead_prepare(call);
+	seat->control->sites[call->decoded.row] = site;
+	bool offers = offer_is_due(call);
+	u64 offered = offers ? offer(call) : 0, head = seat->control->cursors.head;
+
 	lead_execute(call);
 	if (call->result == NOT_EXECUTED)
 		return false;
+	if (offers)
+		offer_settle(call, offered, head);
 
 	u64 room = lead_record_room(call);
 	struct writer out = { stream_reserve(call, room), sizeof(struct record), .room = room };
@@ -41,34 +60,50 @@ static bool lead(struct call *call, u64 site)
 	lead_record(call, &out, RECORD_CALL);
 	if (load_acquire(&seat->slot->signal_deferred))
 		call->flags |= RECORD_SIGNAL_FOLLOWS;
-	record_seal(call, &out, RECORD_CALL, seat->plan->relaxed ? 0 : call->entry.size, 0);
+	record_seal(call, &out, RECORD_CALL,
+		    seat->plan->relaxed || call->flags & RECORD_OFFERED ? 0 : call->entry.size, 0);
 	if (out.failed)
 		__builtin_trap(); /* Another thread changed the arguments while the call blocked. */
-	seat->control->sites[call->decoded.row] = site;
 	stream_commit(call, out.size);
 	return true;
 }
 
 /* Whatever does not match is left in the ring, for the monitor to judge. */
+static bool follow_record(struct call *call, struct record *record)
+{
+	struct control *control = call->seat->control;
+	struct data data;
+
+	stream_await(call, record);
+	if ((record->type != RECORD_CALL && record->type != RECORD_OFFER) || record->annex_size ||
+	    record->size < sizeof(*record) || record->size > RING_SIZE / 2)
+		return false;
+
+	u64 padded = ROUND_UP(record->size, RECORD_ALIGN);
+	struct reader body = { .at = stream_peek(call, padded) + sizeof(*record),
+			       .left = record->size - sizeof(*record) };
+
+	if (follow_check(call, record, &body, &data) != OUTCOME_SAME ||
+	    (record->type == RECORD_CALL &&
+	     follow_replay(call, record, &body, &data) != OUTCOME_SAME))
+		return false;
+	stream_consume(call, padded);
+	/* If this misses a store that the monitor has just made, its watch finds out a little
+	 * later. */
+	if (load_acquire(&control->awaited) - 1 < control->cursors.tail)
+		host_nudge(call);
+	return true;
+}
+
 static bool follow(struct call *call)
 {
 	struct record record;
-	struct data data;
 
-	stream_await(call, &record);
-	if (record.type != RECORD_CALL || record.annex_size || record.size < sizeof(record) ||
-	    record.size > RING_SIZE / 2)
-		return false;
-
-	u64 padded = ROUND_UP(record.size, RECORD_ALIGN);
-	struct reader body = { .at = stream_peek(call, padded) + sizeof(record),
-			       .left = record.size - sizeof(record) };
-
-	if (follow_check(call, &record, &body, &data) != OUTCOME_SAME ||
-	    follow_replay(call, &record, &body, &data) != OUTCOME_SAME)
-		return false;
+	do
+		if (!follow_record(call, &record))
+			return false;
+	while (record.type == RECORD_OFFER);
 	follow_remember(call);
-	stream_consume(call, padded);
 	return true;
 }
 

@@ -16,8 +16,9 @@
  *             EPOLL_EVENT       the events, as a number
  *             IOV_*             each length, as a number
  *             others            sizes and names, in a form that only the engine reads
- *   data    The program's output: in a RECORD_ENTRY all that it offers; in a RECORD_CALL what the
- *           kernel took, or past DATA_INLINE_MAX a digest and its place in the kept ring.
+ *   data    The program's output: in a RECORD_ENTRY all that it offers; in a RECORD_OFFER the part
+ *           of that from the offset in "result" on; in a RECORD_CALL what the kernel took. In the
+ *           last two, more than DATA_INLINE_MAX becomes a digest and its place in the kept ring.
  *   result  What the kernel wrote, for each output argument.
  *   annex   "annex_size" bytes that only monitors read: an Annex message.
  */
@@ -36,6 +37,7 @@ enum record_type {
 	RECORD_SIGNAL,	 /* A signal is delivered here. */
 	RECORD_DEATH,	 /* The task's process has ended. */
 	RECORD_CONFIRM,	 /* Held output waits for all before this to be acknowledged. */
+	RECORD_OFFER,	 /* A call that is about to be made, without waiting: entry, data. */
 };
 
 enum record_flag {
@@ -44,6 +46,9 @@ enum record_flag {
 	RECORD_LOCAL = 1 << 2,		/* Opens, reads or writes a file that followers have too. */
 	RECORD_PREDICTED = 1 << 3,	/* The result is left out. */
 	RECORD_QUEUED = 1 << 4,		/* Held output, which has not been sent yet. */
+	RECORD_OFFERED = 1 << 5,	/* No entry or data: the offers before it held them. */
+	RECORD_PIECE =
+		1 << 6, /* An entry with a part of the output, as in an offer. More may follow. */
 };
 
 enum pointee {

@@ -20,10 +20,7 @@ static void lead_exit(struct task *task, Dmvx__Annex *annex)
 	(void)annex;
 	if (!ends_process(task))
 		return;
-	/* The root's status is final, so first the followers must check its dead children's calls.
-	 */
-	while (task->process == process_root() && groups_unchecked())
-		fiber_sleep(POLL_SECONDS);
+
 	task->call.result = task_call(task, task->call.number, task->call.registers);
 }
 

@@ -4,6 +4,7 @@
  * the leader's monitor checks that against the private copy that it made.
  */
 #define OPENSSL_API_COMPAT 10100 /* This interface needs no providers loaded, which takes 2 ms. */
+#include <math.h>
 #include <openssl/sha.h>
 
 #include "monitor/flow/internal.h"
@@ -33,9 +34,12 @@ void agreement_await(struct task *task, const struct writer *entry)
 	if (task->call.decoded.row == ROW_spin)
 		watch_call_attention(group);
 	flow.counters.round_trips++;
+	struct barrier *others = barrier_raise(task, group);
+
 	while (peers_live() & ~agreement->answered)
 		fiber_wait();
 	agreement->task = NULL;
+	barrier_await(others, INFINITY);
 }
 
 void agreement_heard(unsigned peer, const Dmvx__Verdict *verdict)
@@ -68,6 +72,7 @@ void agreement_recheck(const struct group *group)
 {
 	if (group->agreement.task)
 		fiber_wake(group->agreement.task->tracee.fiber);
+	barrier_recheck();
 }
 
 bool agreement_answer(struct task *task, const struct received *entry)

@@ -13,6 +13,7 @@ struct flow flow;
 void flow_start(const struct flow_setup *setup)
 {
 	flow.setup = *setup;
+	flow.oom_kills = death_count_oom_kills();
 }
 
 const struct flow_counters *flow_counters(void)
@@ -53,6 +54,8 @@ static bool carry_loader(struct task *task)
 
 	if (!loader_carry(task, &event))
 		return false;
+	if (task->call.decoded.row == ROW_openat && is_error(registers_result(&task->tracee.site)))
+		task->process->group->not_found_at = group_position(task->process->group) + 1;
 	if (event.row != ROW_unknown)
 		carry_pseudo(task, event.row, event.argument);
 	if (event.row == ROW_table_full)

@@ -3,6 +3,7 @@
  * RECORD_DEATH, and the followers' processes are killed when they reach it.
  */
 
+#include "base/cleanup.h"
 #include "monitor/flow/internal.h"
 
 static void end_stream(struct task *seated)
@@ -40,4 +41,15 @@ void death_handle(struct task *task)
 		end_process(process);
 	else if (!group_seats(task))
 		task_destroy(task);
+}
+
+u64 death_count_oom_kills(void)
+{
+	AUTO_FCLOSE FILE *counters = fopen("/proc/vmstat", "re");
+	char line[128];
+
+	while (counters && fgets(line, sizeof(line), counters))
+		if (!strncmp(line, "oom_kill ", 9))
+			return strtoull(line + 9, NULL, 10);
+	return 0;
 }

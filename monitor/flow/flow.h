@@ -31,6 +31,12 @@ void agreement_heard(unsigned peer, const Dmvx__Verdict *verdict);
 void miss_serve(unsigned peer, const Dmvx__Miss *miss);
 void sandbox_serve(unsigned peer, const Dmvx__Question *question);
 
+void barrier_heard(unsigned peer, const Dmvx__Mark *checked);
+void barrier_recheck(void);
+
+/* A signal is about to kill the leader's process. */
+void barrier_before_death(struct tracee *tracee);
+
 /* A follower has been dropped, so the group may no longer need to wait. */
 void agreement_recheck(const struct group *group);
 

@@ -1,7 +1,11 @@
 /* A follower's monitor carries a call. */
 #include <sys/wait.h>
 
+#include "base/cleanup.h"
 #include "monitor/flow/internal.h"
+
+/* More than the longest output takes. The rest are forged, and must not keep the monitor here. */
+#define PIECES_MAX 16384
 
 static void deliver(struct task *task, const struct received *record, bool after_call)
 {
@@ -26,24 +30,52 @@ static void follower_signal(struct task *task)
 		deliver(task, &record, true);
 }
 
-/* Leaves "record" as the one with the results. False if the task has died. */
-static bool check(struct task *task, struct received *record)
+/* False if the task has died, as it does if they differ. */
+static bool matches(struct task *task, struct received *record)
 {
 	u8 type = record->header.type;
 	enum outcome outcome = OUTCOME_OTHER_CALL;
 	struct data theirs = { .kept_position = -1 };
 
-	if (type == RECORD_CALL || type == RECORD_ENTRY)
+	if (type == RECORD_CALL || type == RECORD_ENTRY || type == RECORD_OFFER)
 		outcome = follow_check(&task->call, &record->header, &record->body, &theirs);
 	if (outcome != OUTCOME_SAME && tracee_answers(&task->tracee))
 		mismatch_raise(task, outcome, record, &theirs);
-	if (task->tracee.dead)
+	if (!task->tracee.dead)
+		watch_tell_checked(task->process->group);
+	return !task->tracee.dead;
+}
+
+/* Checks the offers or the further pieces of a call, and leaves the record that follows them. */
+static bool receive_past(struct task *task, struct received *record, enum record_type type)
+{
+	for (unsigned count = 0; record_receive(task, record); count++) {
+		if (record->header.type != type ||
+		    (type == RECORD_ENTRY &&
+		     !(record->header.flags & RECORD_PIECE && data_is_compared(&task->call))))
+			return true;
+		if (count == PIECES_MAX)
+			mismatch_raise(task, OUTCOME_UNFIT, record, NULL);
+		if (!matches(task, record))
+			break;
+		if (type == RECORD_ENTRY)
+			agreement_answer(task, record);
+	}
+	return false;
+}
+
+/* Leaves "record" as the one with the results. False if the task has died. */
+static bool check(struct task *task, struct received *record)
+{
+	u8 type = record->header.type;
+
+	if (!matches(task, record))
 		return false;
 	/* A call that this host must approve may succeed only if it was asked, and said yes. */
 	bool may_succeed = type == RECORD_CALL ? !hooks_of(&task->call)->consider
 					       : agreement_answer(task, record);
 
-	if (type == RECORD_ENTRY && !record_receive(task, record))
+	if (type == RECORD_ENTRY && !receive_past(task, record, RECORD_ENTRY))
 		return false;
 	bool fits = (type != RECORD_ENTRY || record->header.type == RECORD_RESULT) &&
 		    record->header.row == task->call.decoded.row &&
@@ -73,7 +105,7 @@ static void follower_carry(struct task *task)
 	struct received record;
 
 	task_encode_call(task);
-	if (!record_receive(task, &record))
+	if (!receive_past(task, &record, RECORD_OFFER))
 		return;
 	if (record.header.type == RECORD_SIGNAL) {
 		deliver(task, &record, false);
@@ -83,6 +115,8 @@ static void follower_carry(struct task *task)
 		return;
 	replay(task, &record);
 	follow_remember(call);
+	if (!task->tracee.dead)
+		watch_tell_checked(task->process->group);
 	if (hooks->follow && !is_error(call->result))
 		hooks->follow(task, record.annex);
 	call_finish(call);
@@ -98,13 +132,23 @@ static void follower_carry(struct task *task)
 		tracee_return(&task->tracee, call->result);
 }
 
+/* A follower can send no signal, but it can use up memory until the kernel kills it. */
+static void raise_killed(struct task *task)
+{
+	AUTO_FREE char *reason = text_format("had its process %d killed", task->process->pid);
+	struct failure failure = failure_own(task, STATUS_LOST, reason);
+
+	failure.by_variant = death_count_oom_kills() != flow.oom_kills;
+	task_raise(task, &failure);
+}
+
 static bool match_death(struct task *holder)
 {
 	struct process *process = holder->process;
 	struct record record;
 
 	if (!process->doomed && WTERMSIG(process->status) == SIGKILL) {
-		task_abort(holder, STATUS_LOST, "had its process %d killed", process->pid);
+		raise_killed(holder);
 		return true;
 	}
 	const u8 *front = stream_peek(&holder->call, sizeof(record));

@@ -11,6 +11,7 @@
 extern struct flow {
 	struct flow_setup setup;
 	struct flow_counters counters;
+	u64 oom_kills; /* On this host, when the run started. */
 } flow;
 
 struct flow_role {
@@ -26,6 +27,21 @@ struct flow_role {
 };
 
 void death_handle(struct task *task);
+u64 death_count_oom_kills(void);
+
+void offer_and_execute(struct task *task, Dmvx__Annex *annex,
+		       void (*execute)(struct task *, Dmvx__Annex *));
+
+/* Shows the followers at most that part of the output, and leaves it in the space. Gives its size.
+ */
+typedef u64 piece_shower(struct task *task, u8 *space, u64 offset, u64 size);
+
+/* False, having done nothing, unless the call is a long write to a stream of bytes. */
+bool pieces_write(struct task *task, piece_shower *show);
+
+/* Notes how far every stream goes now, and asks the followers about them. It lasts for the call. */
+struct barrier *barrier_raise(struct task *task, const struct group *except);
+void barrier_await(struct barrier *barrier, double seconds);
 
 void agreement_await(struct task *task, const struct writer *entry);
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/wait.h>
 
+#include "engine/offer.h"
 #include "monitor/flow/internal.h"
 
 #define SIZE_ROOM 16
@@ -75,15 +76,13 @@ static void execute(struct task *task, Dmvx__Annex *annex)
 		lead_execute(&task->call);
 }
 
-static void agree(struct task *task)
+static void agree(struct task *task, struct data data)
 {
 	const struct hooks *hooks = hooks_of(&task->call);
 	struct call *call = &task->call;
 	Dmvx__Annex annex = DMVX__ANNEX__INIT;
 	bool has_data = data_is_compared(call);
-	struct data data = has_data ? data_offered(call) : (struct data){ 0 };
 
-	call->result = 0;
 	if (hooks->propose)
 		hooks->propose(task, &annex);
 	struct writer out = record_start(task, call->entry.size + SIZE_ROOM + data.size, &annex);
@@ -100,12 +99,27 @@ static void agree(struct task *task)
 	flow.counters.lockstep++;
 	flow.counters.lockstep_by_row[call->decoded.row]++;
 	agreement_await(task, &out);
+	call->result = 0;
+}
+
+static u64 agree_on_piece(struct task *task, u8 *space, u64 offset, u64 size)
+{
+	struct call *call = &task->call;
+	struct data data = data_part(call, space, offset, size);
+
+	call->flags |= RECORD_PIECE;
+	call->result = (s64)offset;
+	agree(task, data);
+	held_send(call);
+	return task->tracee.dead ? 0 : data.size;
 }
 
 static enum record_type lockstep(struct task *task, Dmvx__Annex *annex)
 {
 	struct call *call = &task->call;
 
+	if (pieces_write(task, agree_on_piece))
+		return RECORD_RESULT;
 	if (!stage_arguments(task)) {
 		notice("%s fails: its arguments are too large to compare in lockstep",
 		       call->row->name);
@@ -116,7 +130,8 @@ static enum record_type lockstep(struct task *task, Dmvx__Annex *annex)
 		task_encode_call(task);
 	if (call->row->hook == HOOK_OPEN && !call->in_local_tree)
 		call->flags &= (u8)~RECORD_LOCAL;
-	agree(task);
+	call->result = 0;
+	agree(task, data_is_compared(call) ? data_offered(call) : (struct data){ 0 });
 
 	const char *refusal = task->process->group->agreement.refusal;
 
@@ -142,7 +157,10 @@ static enum record_type make_call(struct task *task, Dmvx__Annex *annex)
 		refuse(task, route);
 	} else if (route == ROUTE_FAST) {
 		lead_prepare(call);
-		execute(task, annex);
+		if (offer_is_due(call))
+			offer_and_execute(task, annex, execute);
+		else
+			execute(task, annex);
 		if (call->result == NOT_EXECUTED) {
 			call->flags &= (u8)~RECORD_LOCAL;
 			return lockstep(task, annex);
@@ -159,7 +177,8 @@ static bool record(struct task *task, enum record_type type, const Dmvx__Annex *
 {
 	struct call *call = &task->call;
 	struct writer out = record_start(task, lead_record_room(call), annex);
-	bool has_entry = type == RECORD_CALL && !task->seat.plan->relaxed;
+	bool has_entry =
+		type == RECORD_CALL && !task->seat.plan->relaxed && !(call->flags & RECORD_OFFERED);
 
 	lead_record(call, &out, type);
 	/* A signal may come while the task waits for room, so that is done before deciding. */

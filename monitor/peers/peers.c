@@ -55,6 +55,6 @@ void peers_send_mark(Dmvx__Control__BodyCase body, Dmvx__Mark mark)
 
 	mark.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&dmvx__mark__descriptor);
 	message.body_case = body;
-	message.attention = &mark; /* The three marks share their place in the union. */
+	message.attention = &mark; /* The marks share their place in the union. */
 	peers_send(&message);
 }

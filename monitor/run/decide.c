@@ -28,10 +28,13 @@ static void complain_as_leader(const char *reason)
 	complain("%s", reason);
 }
 
-static int judge_loss(unsigned peer, const char *reason)
+static int judge_loss(const struct failure *failure)
 {
-	const char *name = peers_name(peer);
-	bool stops = !run.policy->continue_on_loss || !connector_lives(peers_connector());
+	unsigned peer = failure->peer;
+	const char *name = peers_name(peer), *reason = failure->reason;
+	/* Otherwise one request could switch the protection off, and the next one could succeed. */
+	bool stops = !run.policy->continue_on_loss || failure->by_variant ||
+		     !connector_lives(peers_connector());
 	AUTO_FREE char *summary =
 		text_format(program_has_started() ? "lost follower %s, which %s" : "follower %s %s",
 			    name, reason);
@@ -81,7 +84,7 @@ int judge_as_leader(const struct failure *failure)
 	if (failure->kind == FAILURE_DIVERGENCE)
 		return judge_divergence(failure);
 	if (failure->kind == FAILURE_LOST_PEER)
-		return judge_loss(failure->peer, failure->reason);
+		return judge_loss(failure);
 	if (failure->reason)
 		complain_as_leader(failure->reason);
 	return own_status(failure);
@@ -107,7 +110,9 @@ int judge_as_follower(const struct failure *failure)
 	}
 	if (failure->reason) {
 		log_notice(run.log, "%s", failure->reason);
-		peers_send(failure_message(&message, failure->reason));
+		failure_message(&message, failure->reason);
+		MESSAGE_SET(&message.body, by_variant, failure->by_variant);
+		peers_send(&message.message);
 	}
 	return own_status(failure);
 }

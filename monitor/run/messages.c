@@ -18,6 +18,7 @@ static void follower_finished(unsigned peer, const Dmvx__Mark *mark)
 	if (group) {
 		group->finished |= 1U << peer;
 		group_check_finished(group);
+		barrier_recheck();
 	}
 }
 
@@ -45,6 +46,9 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 	case DMVX__CONTROL__BODY_WAITING:
 		follower_waits(message->waiting);
 		break;
+	case DMVX__CONTROL__BODY_CHECKED:
+		barrier_heard(peer, message->checked);
+		break;
 	case DMVX__CONTROL__BODY_FINISHED:
 		follower_finished(peer, message->finished);
 		break;
@@ -52,7 +56,10 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 		divergence_heard(message->divergence);
 		break;
 	case DMVX__CONTROL__BODY_FAILURE:
-		run_lose_peer(peer, message->failure->reason);
+		run_decide(&(struct failure){ .kind = FAILURE_LOST_PEER,
+					      .peer = peer,
+					      .reason = message->failure->reason,
+					      .by_variant = message->failure->by_variant });
 		break;
 	case DMVX__CONTROL__BODY_ALIVE:
 		break;

@@ -126,7 +126,8 @@ bool run_hand_out(struct error *error)
 	const struct run_role *role = run.role;
 
 	tasks_start(&(struct tasks_setup){ run.plan, run.window, run.loop, run.log, role->groups,
-					   run_decide, stats_absorb, role->keeps_unreaped });
+					   run_decide, stats_absorb, barrier_before_death,
+					   role->keeps_unreaped });
 	calls_start(
 		&(struct calls_setup){ run.policy, carry_child, run.allowed, run.follower_exec });
 	flow_start(&(struct flow_setup){ role->flow, run.plan, run.policy->typed_heap,

@@ -138,8 +138,14 @@ static void time_follower(struct group *group, struct spent spent)
 		progress->timed_out = true;
 		tracee_interrupt(&busy->tracee);
 	} else if (progress->frozen > run.policy->timeout_ms) {
-		run_abort(STATUS_LOST,
-			  "has a process that has not run for longer than the timeout");
+		/* A variant can bring this about too: half a record in the stream is enough. */
+		run_decide(&(struct failure){
+			.kind = FAILURE_OWN,
+			.stream = group->stream,
+			.position = progress->position,
+			.status = STATUS_LOST,
+			.by_variant = true,
+			.reason = "has a process that has not run for longer than the timeout" });
 	}
 }
 

@@ -48,7 +48,8 @@ static bool look(struct group *group)
 		else if (front.type == RECORD_ENTRY && front.row == ROW_spin)
 			watch_probe(group);
 	}
-	return tail < group->watch.attention;
+	watch_tell_checked(group);
+	return group->watch.told < group->watch.attention;
 }
 
 const struct group_role groups_as_follower = {

@@ -32,6 +32,16 @@ struct failure failure_diverged(const struct group *group, struct task *task,
 	return failure;
 }
 
+struct failure failure_own(struct task *task, int status, const char *reason)
+{
+	struct failure failure = failure_at(FAILURE_OWN, task->process->group, task);
+
+	failure.reason = reason;
+	failure.status = status;
+	failure.by_variant = true;
+	return failure;
+}
+
 void failure_lose_peer(unsigned peer, const char *reason)
 {
 	failure_raise(
@@ -57,27 +67,26 @@ void task_diverge(struct task *task, Dmvx__Divergence__Kind kind, const char *de
 
 void task_abort(struct task *task, int status, const char *format, ...)
 {
-	struct failure failure = failure_at(FAILURE_OWN, task->process->group, task);
 	va_list arguments;
 
 	va_start(arguments, format);
-	failure.reason = task_keep(task, text_from(format, arguments));
+	struct failure failure =
+		failure_own(task, status, task_keep(task, text_from(format, arguments)));
+
 	va_end(arguments);
-	failure.status = status;
 	task_raise(task, &failure);
 }
 
 void failure_unreachable(const struct tracee *tracee)
 {
-	struct task *task = (struct task *)tracee;
-	struct failure failure = failure_at(FAILURE_OWN, task->process->group, task);
+
 	AUTO_FREE char *reason =
 		text_format("cannot reach the memory of process %d any more, as "
 			    "happens when it changes user; give dmvx-run CAP_SYS_PTRACE",
 			    tracee->pid);
 
-	failure.reason = reason;
-	failure.status = STATUS_LOST;
+	struct failure failure = failure_own((struct task *)tracee, STATUS_LOST, reason);
+
 	failure_raise(&failure);
 }
 

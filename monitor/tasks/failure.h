@@ -20,7 +20,9 @@ struct failure {
 	const char
 		*reason; /* For a loss or dmvx's own failure. NULL if it has been told already. */
 	unsigned peer;
-	int status; /* For dmvx's own failure. 0 leaves the choice open. */
+	bool by_variant; /* What a variant did may be the cause, so it must not end the protection.
+			  */
+	int status;	 /* For dmvx's own failure. 0 leaves the choice open. */
 
 	Dmvx__Divergence divergence;
 	bool described; /* It holds all that the other side will say of it. */
@@ -33,6 +35,9 @@ void failure_raise(const struct failure *failure);
 /* A divergence where the group stands now, for the caller to add to and raise. */
 struct failure failure_diverged(const struct group *group, struct task *task,
 				Dmvx__Divergence__Kind kind, const char *detail);
+
+/* The same for a failure of dmvx's own, in what it does for that task. */
+struct failure failure_own(struct task *task, int status, const char *reason);
 
 void failure_lose_peer(unsigned peer, const char *reason);
 

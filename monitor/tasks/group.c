@@ -215,15 +215,6 @@ void group_check_finished(struct group *group)
 		group_destroy(group);
 }
 
-bool groups_unchecked(void)
-{
-
-	FOR_EACH_GROUP (group)
-		if (!count_read(&group->task_count))
-			return true;
-	return false;
-}
-
 /* The holder of the turn, if it is in the program's own code. */
 struct task *group_busy_task(const struct group *group)
 {

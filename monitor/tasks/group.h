@@ -24,7 +24,8 @@ struct progress {
 /* Kept by watch.c, which looks at the group every few milliseconds while it is "on". */
 struct watch {
 	bool on;
-	u64 position, attention;
+	u64 position;
+	u64 attention, told; /* A follower's: how far it must get, and has said that it is. */
 	unsigned ticks, quiet_ticks, probe_after;
 	LIST_ENTRY(group) link;
 };
@@ -41,7 +42,9 @@ struct group {
 
 	u64 entries;	   /* Lockstep calls so far. It makes each proof good for one. */
 	u64 table_full_at; /* One more than the position after the last such record. */
+	u64 not_found_at;  /* The same for where a loader last failed to open a file. */
 	struct agreement agreement;
+	u64 asked, checked[FOLLOWERS_MAX]; /* Kept by flow/barrier.c. */
 	struct task *asker; /* The follower's task that waits for the leader's answer. */
 	unsigned finished;  /* A bit for each peer. */
 	struct progress progress;
@@ -72,7 +75,6 @@ void group_leave(struct task *task, bool whole_process);
 
 /* The leader keeps an empty group until every follower has checked all of its stream. */
 void group_check_finished(struct group *group);
-bool groups_unchecked(void);
 
 /* How far the variant has got in the stream. */
 u64 group_position(const struct group *group);
@@ -91,6 +93,9 @@ struct task *group_inherit_turn(struct task *seated);
 void watch_closely(struct group *group);
 void watch_call_attention(const struct group *group);
 void watch_attend(u32 stream, u64 position);
+
+/* Tells the leader how far this follower has got, if it waits to hear. All of that has matched. */
+void watch_tell_checked(struct group *group);
 
 /* For a task that the watch has interrupted: whether it spins, and now stands at its fixed point.
  */

@@ -86,6 +86,7 @@ void host_nudge(struct call *call)
 	    peers_live())
 		raise_misprediction(task_of(call));
 	group_flush(group);
+	watch_tell_checked(group);
 	if (turn_is_wanted(group->control))
 		watch_closely(group);
 }

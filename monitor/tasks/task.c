@@ -17,7 +17,7 @@ void tasks_start(const struct tasks_setup *setup)
 {
 	tasks.setup = *setup;
 	trace_start(&(struct trace_setup){ setup->window, setup->role->takes_signals, watch_signal,
-					   failure_unreachable });
+					   failure_unreachable, setup->dying });
 }
 
 unsigned tasks_count(void)

@@ -93,6 +93,7 @@ struct tasks_setup {
 	const struct group_role *role;
 	void (*decide)(const struct failure *failure);
 	void (*group_ends)(const struct group *group);
+	void (*dying)(struct tracee *tracee);
 	/* May be NULL. True leaves that process unreaped, and then no other is collected. */
 	bool (*keeps_unreaped)(pid_t pid, int status);
 };

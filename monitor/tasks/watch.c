@@ -92,13 +92,30 @@ void watch_call_attention(const struct group *group)
 				      .position = group_position(group) });
 }
 
-/* A child can be killed before the follower has forked it, and so before its group exists. */
+void watch_tell_checked(struct group *group)
+{
+	struct watch *watch = &group->watch;
+	u64 position = group_position(group);
+
+	if (position >= watch->attention)
+		store_release(&group->control->awaited, 0);
+	if (watch->told >= smaller(position, watch->attention))
+		return;
+	watch->told = position;
+	peers_send_mark(DMVX__CONTROL__BODY_CHECKED, (Dmvx__Mark){ .stream = group->stream,
+								   .has_position = true,
+								   .position = position });
+}
+
+/* The leader can ask about a child that this follower has yet to fork, and so has no group for. */
 void watch_attend(u32 stream, u64 position)
 {
 	struct group *group = group_find(stream);
 
 	if (group) {
-		group->watch.attention = position;
+		group->watch.attention = larger(group->watch.attention, position);
+		shared_swap(&group->control->awaited, group->watch.attention);
+		watch_tell_checked(group);
 		watch_closely(group);
 	} else {
 		early[stream % COUNT_OF(early)].stream = stream;

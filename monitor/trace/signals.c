@@ -11,6 +11,9 @@
 #define IGNORED_BY_DEFAULT \
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
 
+#define STOP_SIGNALS \
+	(SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+
 #define RESTARTED_MARK 0x646d7678UL
 
 u64 signal_mask(const struct tracee *tracee)
@@ -176,6 +179,9 @@ int signal_arrived(struct tracee *tracee, const siginfo_t *info)
 	struct dispositions dispositions = signal_dispositions(tracee);
 	u64 bit = SIGNAL_BIT(info->si_signo);
 
+	if (!(bit &
+	      (dispositions.caught | dispositions.ignored | IGNORED_BY_DEFAULT | STOP_SIGNALS)))
+		tracing.dying(tracee);
 	if (!(dispositions.caught & bit)) {
 		if (!(bit & (dispositions.ignored | IGNORED_BY_DEFAULT)))
 			return info->si_signo;

@@ -42,6 +42,7 @@ struct trace_setup {
 	bool takes_signals; /* Otherwise they are dropped, and job control is ignored. */
 	void (*deferred)(struct tracee *tracee);
 	void (*unreachable)(const struct tracee *tracee); /* The kernel refuses us its memory. */
+	void (*dying)(struct tracee *tracee); /* A signal will kill it once this returns. */
 };
 
 void trace_start(const struct trace_setup *setup);

@@ -14,6 +14,11 @@ set(rerun_level-none "--set monitor.level=none")
 set(rerun_typed-heap "--set diversity.heap=typed")
 set(rerun_two-followers "--follower local --follower local")
 
+# runner.sh gives --follower=remote its meaning.
+set(rerun_remote "--follower=remote")
+set(rerun_paranoid "--policy paranoid")
+set(rerun_paranoid-remote "--policy paranoid --follower=remote")
+
 # The shipped policies, as SUBJECT.CASE.POLICY with the label "policy". A policy's conflicts are the
 # cases that need what it changes.
 set(policies lighttpd paranoid nginx redis memcached)
@@ -92,6 +97,7 @@ function(add_subject subject)
 endfunction()
 
 add_subject(divergence RERUN level-none . two-followers "\\.(path|write_100k|in_child)\\.")
+add_subject(escapes SOURCES divergence/odd.c RERUN remote . paranoid . paranoid-remote .)
 add_subject(guards)
 add_subject(calls RERUN level-none . two-followers "large_file|tcp$|epoll_pointers|map_shared$")
 add_subject(processes RERUN two-followers "\\.(fork|exec_script|kill_spinning)$" typed-heap .)

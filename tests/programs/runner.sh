@@ -2,7 +2,7 @@
 # Runs one command natively and under dmvx-run, and compares the two. Source it.
 #
 #   DMVX_BIN            the folder that holds dmvx-run and dmvx
-#   DMVX_TEST_OPTIONS   words to append to dmvx-run's options
+#   DMVX_TEST_OPTIONS   words to append to dmvx-run's options; --follower=remote starts a dmvxd
 #   DMVX_TEST_NATIVE    if set, stop after the native run, to check a test itself
 #   DMVX_TEST_KEEP      if set, keep the temporary directory and print its name
 #   DMVX_TEST_SECONDS   how long each run may take; default 100
@@ -87,12 +87,25 @@ run_as() {
 	mv "$work" "$scratch/$name"
 }
 
+# Starts a dmvxd on a free port of the loopback, and leaves the options that use it in $remote.
+start_daemon() {
+	local line
+	[[ -z ${DMVX_TEST_GUEST:-} ]] || skip "the runner starts no dmvxd in a guest"
+	"$DMVX_BIN/dmvx" keygen "$scratch/key" >/dev/null
+	exec {daemon}< <(exec "$DMVX_BIN/dmvxd" --listen 127.0.0.1:0 --key "$scratch/key" --allow / 2>&1)
+	read -r -u "$daemon" line
+	exec {daemon}<&-
+	[[ $line == "dmvxd: listening on "* ]] || fail "dmvxd did not start: $line"
+	remote="--follower ${line##* } --key $scratch/key"
+}
+
 # run_monitored OPTIONS COMMAND...: OPTIONS is one string, in which @ is the working directory.
 run_monitored() {
-	local own extra
+	local own extra remote words=${DMVX_TEST_OPTIONS:-}
 	[[ -z ${DMVX_TEST_NATIVE:-} ]] || exit 0
 	read -ra own <<<"$1"
-	read -ra extra <<<"${DMVX_TEST_OPTIONS:-}"
+	[[ $words != *--follower=remote* ]] || start_daemon
+	read -ra extra <<<"${words/--follower=remote/${remote:-}}"
 	shift
 	run_as monitored "$(realpath "${DMVX_BIN:?}")/dmvx-run" --log "$log" --stats "$stats" \
 		"${own[@]//@/$work}" "${extra[@]}" -- "$@"
