@@ -75,7 +75,7 @@ void connector_free(struct connector *connector);
 
 /*
  * What the connector counts on, and what it leaves behind:
- * - A stream's number is never used twice in a run.
+ * - A stream's number is used again only long after every follower has finished with it.
  * - kept_head is stored before the head that covers its record.
  * - connector_start() forgets the links in the caller.
  * - There are no events about a peer after connector_drop(), and none after connector_stop().

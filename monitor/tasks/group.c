@@ -58,9 +58,12 @@ static bool map_memory(struct group *group)
 	       !fcntl(group->fetch_fd, F_ADD_SEALS, FIXED_SIZE | F_SEAL_FUTURE_WRITE);
 }
 
+/* A busy server wraps this in days. By then nothing is left of a stream that has ended. */
 u32 group_new_stream(void)
 {
-	return ++tasks.streams;
+	while (!++tasks.streams || group_find(tasks.streams))
+		;
+	return tasks.streams;
 }
 
 struct group *group_create(u32 stream, struct error *error)

@@ -1,5 +1,7 @@
 add_executable(attempts attempts.c)
 target_link_libraries(attempts pthread)
+add_executable(stray stray.c)
+target_link_libraries(stray case_support ${CMAKE_DL_LIBS})
 
 # Two builds of a library and of its program. builds.py knows the libraries' build ids.
 foreach(build 1 2)
