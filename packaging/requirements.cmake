@@ -64,7 +64,9 @@ require_package(jansson 2.11)   # For json_sprintf().
 require_package(libdw 0.159)    # For dwelf_elf_gnu_build_id().
 require_package(zlib 1.2.9)     # For gzfread().
 require_package(libprotobuf-c 1.0)
-require_package(libmicrohttpd 0.9.71)
+if(NOT CMAKE_CROSSCOMPILING) # The tests' AArch64 root lacks it: see cli/CMakeLists.txt.
+  require_package(libmicrohttpd 0.9.71)
+endif()
 
 # Only Debian's inih has these as variables. Upstream they are fixed when it is compiled.
 include(CheckSymbolExists)
