@@ -49,6 +49,6 @@ function(dmvx_part name)
   target_link_libraries(dmvx_${name} PRIVATE hardened PUBLIC ${ARGN})
 endfunction()
 
-foreach(part base proto policy report connector ipmon shims monitor cli packaging tests bench)
+foreach(part base proto policy report connector ipmon shims monitor keeper cli packaging tests bench)
   add_subdirectory(${part})
 endforeach()

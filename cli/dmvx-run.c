@@ -2,6 +2,7 @@
 #include "cli/metrics/start.h"
 #include "cli/run/find.h"
 #include "cli/run/run.h"
+#include "keeper/keeper.h"
 
 int main(int argc, char **argv)
 {
@@ -23,5 +24,7 @@ int main(int argc, char **argv)
 	}
 	run_warn(&extras);
 	launch.program = program;
+	if (policy_recovers(&policy))
+		keeper_run(&launch);
 	monitor_lead(&launch);
 }

@@ -15,6 +15,8 @@ static const struct command {
 	{ "policy", "list, check, explain or learn policies", command_policy },
 	{ "status", "list the runs, and whether each is protected", command_status },
 	{ "detach", "let a run go on unprotected", command_detach },
+	{ "restart", "start a run's program again, with its listeners kept", command_restart },
+	{ "unban", "let in a client that a run has shut out", command_unban },
 	{ "doctor", "check this host, a follower and a program", command_doctor },
 	{ "unit", "print a systemd drop-in that protects a service", command_unit },
 	{ "bench", "measure your server natively and protected", command_bench },

@@ -1,8 +1,16 @@
-/* The monitor's two ways in, for cli/. */
+/* The monitor's two ways in, for keeper/ and cli/. */
 #pragma once
 
 #include "connector/connector.h"
 #include "policy/policy.h"
+
+/* One start of the program, in a run that has a keeper. */
+struct generation {
+	const char *run;  /* The id, which all of them share. */
+	unsigned number;  /* From 1. */
+	int channel;	  /* For letters to the keeper. */
+	unsigned skipped; /* A bit for each of the launch's followers that is known to be down. */
+};
 
 /* What dmvx-run was asked to do. Strings are NULL where an option was not given. */
 struct launch {
@@ -22,6 +30,7 @@ struct launch {
 	const char *on_event;
 	const char *stats_file;
 	const char *observe_file;
+	const struct generation *generation; /* NULL without a keeper. */
 };
 
 /* Starts the monitor beside this process, which then becomes the program. */

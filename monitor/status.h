@@ -1,11 +1,12 @@
 /*
- * How dmvx status and dmvx detach reach a leader's monitor. For monitor/status.c and cli/status/.
+ * How dmvx status, detach, restart and unban reach a run. For monitor/, keeper/ and cli/status/.
  *
  * Each run listens on an abstract packet socket, which needs no directory and vanishes with the
  * monitor. A client sends one request. It gets one JSON object: the run's state, or an "error".
  */
 #pragma once
 
+#include <jansson.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -18,7 +19,16 @@
 #define STATUS_VERSION 1
 #define STATUS_REQUEST_SHOW "show"
 #define STATUS_REQUEST_DETACH "detach"
+#define STATUS_REQUEST_RESTART "restart"
+#define STATUS_REQUEST_UNBAN "unban " /* An address follows, or nothing for all. */
+#define STATUS_REQUEST_MAX 128
 #define STATUS_REPLY_MAX (64 * KIB)
+
+/* The reason goes on from "run ID". */
+static inline json_t *status_refusal(const char *reason)
+{
+	return json_pack("{ss}", "error", reason);
+}
 
 /* Returns the address's size. */
 static inline socklen_t status_address(struct sockaddr_un *address, uid_t owner, const char *id)

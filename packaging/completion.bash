@@ -122,7 +122,7 @@ _dmvx() {
 		case $3 in
 		log) _dmvx_offer -W 'show export' ;;
 		policy) _dmvx_offer -W 'list settings check explain learn' ;;
-		status | detach)
+		status | detach | restart | unban)
 			_dmvx_offer_lines < <("$1" status 2>/dev/null |
 				sed -nE '2,$ s/^([^ ]+ +){7}//p')
 			;;

@@ -7,7 +7,7 @@
 static const struct {
 	const char *name;
 	u32 ms;
-} units[] = { { "ms", 1 }, { "s", 1000 }, { "m", 60 * 1000 } };
+} units[] = { { "ms", 1 }, { "s", 1000 }, { "m", 60 * 1000 }, { "h", 60 * 60 * 1000 } };
 
 static u32 unit_ms(const char *name)
 {

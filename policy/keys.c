@@ -55,12 +55,31 @@ const struct key keys[] = {
 		  "libraries.",
 	  .risk = "hosts whose packages differ get a false alarm, not a refusal to start" },
 
-	{ "failure", "on-divergence", KEY_SWITCH, AT(detach_on_divergence), { "stop", "detach" },
-	  .help = "What follows when the variants disagree.",
-	  .risk = "an attack is logged but not stopped" },
-	{ "failure", "on-follower-loss", KEY_SWITCH, AT(continue_on_loss), { "stop", "continue" },
-	  .help = "What follows when a follower dies or cannot be reached.",
-	  .risk = "whoever can cut the link can switch the protection off" },
+	{ "failure", "on-divergence", KEY_CHOICE, AT(on_divergence),
+	  { "stop", "detach", "recover" },
+	  .help = "What follows when the variants disagree. With recover, the process is killed, "
+		  "or else the program is started again with its listeners kept.",
+	  .risk = "an attack is logged but not stopped",
+	  .third_risk = "an attacker gets more tries, and a restart loses what was in memory" },
+	{ "failure", "on-follower-loss", KEY_CHOICE, AT(on_loss),
+	  { "stop", "continue", "recover" },
+	  .help = "What follows when a follower dies or cannot be reached. With recover, the "
+		  "program goes on, and is restarted once that follower answers again.",
+	  .risk = "whoever can cut the link can switch the protection off",
+	  .third_risk = "whoever can cut the link can switch the protection off, and cause "
+			"restarts" },
+	{ "failure", "recoveries", KEY_COUNT, AT(recoveries),
+	  .help = "The most restarts in one minute. Beyond that the next one waits. With 0 there "
+		  "is no limit." },
+	{ "failure", "ban", KEY_PERIOD, AT(ban_ms),
+	  .help = "How long the client that a divergence is blamed on is shut out, with "
+		  "on-divergence = recover." },
+	{ "failure", "never-ban", KEY_PREFIXES, AT(never_ban),
+	  .help = "Clients that are never shut out, such as the site's own proxy." },
+	{ "failure", "stop-signal", KEY_SIGNAL, AT(stop_signal),
+	  .help = "The signal that asks the program to end, for a graceful restart." },
+	{ "failure", "stop-timeout", KEY_DURATION, AT(stop_timeout_ms),
+	  .help = "How long the program then has, before it is killed." },
 	{ "failure", "timeout", KEY_DURATION, AT(timeout_ms),
 	  .help = "How long the link may be silent, or a variant may wait for one that makes no "
 		  "progress." },
@@ -126,6 +145,13 @@ const char *key_word(const struct key *key, unsigned index)
 	return index < KEY_WORDS ? key->words[index] : NULL;
 }
 
+const char *key_risk(const struct key *key, const char *word)
+{
+	if (key_is_list(key) || (key->words[1] && !strcmp(word, key->words[1])))
+		return key->risk;
+	return key->words[2] && !strcmp(word, key->words[2]) ? key->third_risk : NULL;
+}
+
 const char *key_takes(const struct key *key)
 {
 	switch (key->kind) {
@@ -134,7 +160,14 @@ const char *key_takes(const struct key *key)
 	case KEY_LEVEL:
 		break;
 	case KEY_DURATION:
+	case KEY_PERIOD:
 		return "a duration, such as 500ms, 10s or 2m";
+	case KEY_COUNT:
+		return "a whole number";
+	case KEY_SIGNAL:
+		return "a signal's name, such as TERM or QUIT";
+	case KEY_PREFIXES:
+		return "a list of addresses and prefixes, such as 192.0.2.7, 2001:db8::/32";
 	case KEY_LOCKSTEP:
 	case KEY_DENY:
 		return "a list of calls";

@@ -8,13 +8,18 @@ enum key_kind {
 	KEY_CHOICE, /* An enum, in the order of the words. */
 	KEY_LEVEL,  /* The same, with the call table's words. */
 	KEY_DURATION,
+	KEY_PERIOD, /* A duration that may be zero. */
+	KEY_COUNT,
+	KEY_SIGNAL,
 	/* Lists. */
 	KEY_LOCKSTEP,
 	KEY_DENY,
 	KEY_PATHS,
+	KEY_PREFIXES,
 };
 
 #define KEY_WORDS 3
+#define KEY_COUNT_MAX 100000
 
 struct key {
 	const char *section, *name;
@@ -22,7 +27,8 @@ struct key {
 	size_t field; /* Its offset in struct policy. */
 	const char *words[KEY_WORDS];
 	const char *help; /* Full sentences, for dmvx-policy(5) and "dmvx policy settings". */
-	const char *risk; /* What a switch that is on, or a list that is not empty, gives up. */
+	const char *risk; /* What the second word, or a list that is not empty, gives up. */
+	const char *third_risk;
 };
 
 /* Grouped by section, and ended by a key without a name. */
@@ -40,6 +46,9 @@ static inline bool key_is_list(const struct key *key)
 
 /* The words that a switch, choice or level takes, then NULL. */
 const char *key_word(const struct key *key, unsigned index);
+
+/* What that word gives up, or NULL. */
+const char *key_risk(const struct key *key, const char *word);
 
 /* What a key without such words takes, as in "a duration". */
 const char *key_takes(const struct key *key);

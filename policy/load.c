@@ -1,5 +1,6 @@
 #include "policy/load.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -9,6 +10,8 @@
 #include "policy/values.h"
 
 #define DEFAULT_TIMEOUT_MS 10000
+#define DEFAULT_RECOVERIES 10
+#define DEFAULT_STOP_TIMEOUT_MS 30000
 
 /* One policy, with all that it includes. */
 struct load {
@@ -196,6 +199,9 @@ void policy_defaults(struct policy *policy)
 	policy->level = LEVEL_CONNECTION;
 	policy->predict = true;
 	policy->timeout_ms = DEFAULT_TIMEOUT_MS;
+	policy->recoveries = DEFAULT_RECOVERIES;
+	policy->stop_signal = SIGTERM;
+	policy->stop_timeout_ms = DEFAULT_STOP_TIMEOUT_MS;
 }
 
 bool policy_load(struct policy *policy, const char *name, struct policy_errors *errors)

@@ -4,12 +4,25 @@
 #include <linux/filter.h>
 
 #include "base/error.h"
+#include "policy/prefixes.h"
 #include "proto/plan.h"
 
 enum log_data {
 	LOG_DATA_EXCERPT,
 	LOG_DATA_NONE,
 	LOG_DATA_FULL,
+};
+
+enum on_divergence {
+	ON_DIVERGENCE_STOP,
+	ON_DIVERGENCE_DETACH,
+	ON_DIVERGENCE_RECOVER,
+};
+
+enum on_loss {
+	ON_LOSS_STOP,
+	ON_LOSS_CONTINUE,
+	ON_LOSS_RECOVER,
 };
 
 struct policy {
@@ -27,11 +40,21 @@ struct policy {
 	bool same_data;
 	bool typed_heap;
 	bool any_builds;
-	bool detach_on_divergence;
-	bool continue_on_loss;
+	enum on_divergence on_divergence;
+	enum on_loss on_loss;
+	u32 recoveries;
+	u32 ban_ms;
+	struct prefixes never_ban;
+	u32 stop_signal, stop_timeout_ms;
 	u32 timeout_ms;
 	enum log_data log_data;
 };
+
+/* Whether the program may be started again, which takes a parent that outlasts it. */
+static inline bool policy_recovers(const struct policy *policy)
+{
+	return policy->on_divergence == ON_DIVERGENCE_RECOVER || policy->on_loss == ON_LOSS_RECOVER;
+}
 
 /* The policy as text that stands alone, for the caller to free, and the way back from it. */
 char *policy_to_text(const struct policy *policy);

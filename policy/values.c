@@ -1,6 +1,8 @@
 #include "policy/values.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "policy/duration.h"
 #include "policy/names.h"
@@ -29,9 +31,40 @@ static bool set_duration(u32 *ms, const char *text, struct error *error)
 	return *ms || fail(error, "the timeout cannot be zero; give one such as 10s");
 }
 
+static bool set_count(u32 *count, const char *text, struct error *error)
+{
+	unsigned long number = strtoul(text, NULL, 10);
+
+	if (!*text || text[strspn(text, "0123456789")] || number > KEY_COUNT_MAX)
+		return fail(error, "\"%.80s\" is not a whole number from 0 to %d", text,
+			    KEY_COUNT_MAX);
+	*count = (u32)number;
+	return true;
+}
+
+static bool set_signal(u32 *signal, const char *text, struct error *error)
+{
+	const char *name = strncasecmp(text, "SIG", 3) ? text : text + 3;
+
+	for (int number = 1; number < NSIG; number++) {
+		if (sigabbrev_np(number) && !strcasecmp(name, sigabbrev_np(number))) {
+			*signal = (u32)number;
+			return true;
+		}
+	}
+	return fail(error, "\"%.80s\" is not a signal's name; give one such as TERM or QUIT", text);
+}
+
+static size_t list_size(const struct key *key)
+{
+	if (key->kind == KEY_PREFIXES)
+		return sizeof(struct prefixes);
+	return key->kind == KEY_PATHS ? sizeof(struct trees) : sizeof(bool[ROW_COUNT]);
+}
+
 static bool empty_list(void *field, const struct key *key)
 {
-	memset(field, 0, key->kind == KEY_PATHS ? sizeof(struct trees) : sizeof(bool[ROW_COUNT]));
+	memset(field, 0, list_size(key));
 	return true;
 }
 
@@ -55,6 +88,14 @@ bool value_set(struct policy *policy, const struct key *key, const char *text, s
 		break;
 	case KEY_DURATION:
 		return set_duration(field, text, error);
+	case KEY_PERIOD:
+		return duration_parse(text, field, error);
+	case KEY_COUNT:
+		return set_count(field, text, error);
+	case KEY_SIGNAL:
+		return set_signal(field, text, error);
+	case KEY_PREFIXES:
+		return prefixes_add(field, text, error);
 	case KEY_LOCKSTEP:
 		return names_add_lockstep(field, text, error);
 	case KEY_DENY:
@@ -69,8 +110,7 @@ void value_each(const struct policy *policy, const struct key *key,
 		void (*visit)(const struct key *key, const char *text, void *context),
 		void *context)
 {
-	char duration[16];
-
+	char text[PREFIX_TEXT_SIZE];
 	const void *field = (const char *)policy + key->field;
 
 	switch (key->kind) {
@@ -82,8 +122,19 @@ void value_each(const struct policy *policy, const struct key *key,
 		visit(key, key_word(key, *(const unsigned *)field), context);
 		break;
 	case KEY_DURATION:
-		snprintf(duration, sizeof(duration), "%ums", *(const u32 *)field);
-		visit(key, duration, context);
+	case KEY_PERIOD:
+	case KEY_COUNT:
+		snprintf(text, sizeof(text), key->kind == KEY_COUNT ? "%u" : "%ums",
+			 *(const u32 *)field);
+		visit(key, text, context);
+		break;
+	case KEY_SIGNAL:
+		visit(key, sigabbrev_np(*(const int *)field), context);
+		break;
+	case KEY_PREFIXES:
+		for (u32 i = 0; i < ((const struct prefixes *)field)->count; i++)
+			visit(key, prefix_text(&((const struct prefixes *)field)->each[i], text),
+			      context);
 		break;
 	case KEY_LOCKSTEP:
 	case KEY_DENY:

@@ -34,15 +34,16 @@ void policy_describe_settings(void)
 
 	policy_defaults(&defaults);
 	for (const struct key *key = keys; key->name; key++) {
-		unsigned count = 0;
+		unsigned count = 0, index = 0;
 
 		printf("%s%s.%s =", key == keys ? "" : "\n", key->section, key->name);
 		value_each(&defaults, key, print_word, &count);
 		printf("\n  %s\n", key->help);
 		print_values(key);
-		if (key->risk && key->kind == KEY_SWITCH)
-			printf("  With %s, %s.\n", key_word(key, true), key->risk);
-		else if (key->risk)
+		for (const char *word; (word = key_word(key, index++));)
+			if (key_risk(key, word))
+				printf("  With %s, %s.\n", word, key_risk(key, word));
+		if (key->risk && key_is_list(key))
 			printf("  The risk: %s.\n", key->risk);
 	}
 }

@@ -30,15 +30,16 @@ static bool is_system_tree(const char *path)
 
 static void weigh(const struct key *key, const char *value, void *warnings)
 {
-	if (key->risk && (key_is_list(key) || !strcmp(value, key_word(key, true))))
-		warn(warnings, key, value, key->risk);
+	if (key_risk(key, value))
+		warn(warnings, key, value, key_risk(key, value));
 	else if (key->field == offsetof(struct policy, local) && is_system_tree(value))
 		warn(warnings, key, value,
 		     "devices or system files can be opened before the variants agree");
 	else if (key->field == offsetof(struct policy, log_data) &&
 		 !strcmp(value, key_word(key, LOG_DATA_FULL)))
 		warn(warnings, key, value, "reports can hold whole secrets of the program");
-	else if (key->kind == KEY_DURATION && strtoul(value, NULL, 10) < SHORT_TIMEOUT_MS)
+	else if (key->field == offsetof(struct policy, timeout_ms) &&
+		 strtoul(value, NULL, 10) < SHORT_TIMEOUT_MS)
 		warn(warnings, key, value, "a busy host can be taken for a lost one");
 }
 
@@ -52,5 +53,9 @@ unsigned policy_warn(const struct policy *policy, const char *name)
 		warn(&warnings, keys_find("diversity", "heap", &(struct error){ 0 }), "typed",
 		     "heap addresses then differ in spite of layout = same-data, which can raise "
 		     "a false alarm");
+	if (policy->ban_ms && policy->on_divergence != ON_DIVERGENCE_RECOVER)
+		warn(&warnings, keys_find("failure", "on-divergence", &(struct error){ 0 }),
+		     policy->on_divergence ? "detach" : "stop",
+		     "failure.ban then bans nobody; it needs recover");
 	return warnings.count;
 }

@@ -144,13 +144,13 @@ json_t *status_refresh(const json_t *run)
 	return state;
 }
 
-bool status_detach(const json_t *run)
+bool status_request(const json_t *run, const char *request)
 {
 	const char *id = json_string_value(json_object_get(run, "run"));
 	uid_t owner = (uid_t)json_integer_value(json_object_get(run, "uid"));
 	json_t *state;
 
-	if (!ask(owner, id, STATUS_REQUEST_DETACH, &state))
+	if (!ask(owner, id, request, &state))
 		return false;
 	if (!state) {
 		complain("run %s has ended", id);

@@ -16,8 +16,8 @@ bool status_collect(json_t *runs, const char *name);
 /* The present state of one of those runs. NULL if it has ended or cannot be asked. */
 json_t *status_refresh(const json_t *run);
 
-/* Detaches one of those runs, or says why not. */
-bool status_detach(const json_t *run);
+/* Has one of those runs do something, or says why it did not. */
+bool status_request(const json_t *run, const char *request);
 
 void status_print_table(const json_t *runs);
 void status_write_metrics(FILE *out, const json_t *runs);

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "monitor/calls/handover.h"
 #include "monitor/calls/internal.h"
 #include "engine/arguments.h"
 
@@ -233,7 +234,7 @@ static const struct hooks *const by_hook[HOOK_COUNT] = {
 	[HOOK_PSEUDO] = &pseudo_hooks,
 };
 
-const struct hooks *hooks_of(const struct call *call)
+static const struct hooks *usual_hooks(const struct call *call)
 {
 	switch (call->decoded.row) {
 	case ROW_rdtsc:
@@ -264,4 +265,9 @@ const struct hooks *hooks_of(const struct call *call)
 	if (call->row->flags & ROW_CHANGES)
 		return &changes_hooks;
 	return by_hook[call->row->hook] ? by_hook[call->row->hook] : &no_hooks;
+}
+
+const struct hooks *hooks_of(const struct call *call)
+{
+	return handover_hooks(call, usual_hooks(call));
 }

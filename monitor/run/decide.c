@@ -1,6 +1,8 @@
 /* The one place that decides what a failure means: the run ends with a status, or it goes on. */
 #include "base/cleanup.h"
 #include "monitor/run/internal.h"
+#include "monitor/run/recovery.h"
+#include "monitor/run/roll.h"
 
 void run_drop_peers(unsigned peers)
 {
@@ -33,7 +35,7 @@ static int judge_loss(const struct failure *failure)
 	unsigned peer = failure->peer;
 	const char *name = peers_name(peer), *reason = failure->reason;
 	/* Otherwise one request could switch the protection off, and the next one could succeed. */
-	bool stops = !run.policy->continue_on_loss || failure->by_variant ||
+	bool stops = run.policy->on_loss == ON_LOSS_STOP || failure->by_variant ||
 		     !connector_lives(peers_connector());
 	AUTO_FREE char *summary =
 		text_format(program_has_started() ? "lost follower %s, which %s" : "follower %s %s",
@@ -54,13 +56,15 @@ static int judge_loss(const struct failure *failure)
 	if (stops)
 		return STATUS_LOST;
 	run_drop_peers(1U << peer);
+	roll_lost(peer);
 	return GO_ON;
 }
 
 static int judge_divergence(const struct failure *failure)
 {
-	bool detaches = run.policy->detach_on_divergence;
+	bool detaches = run.policy->on_divergence == ON_DIVERGENCE_DETACH;
 
+	recovery_note_alarm();
 	if (!failure->described && run.inquiring)
 		return GO_ON;
 	if (!detaches)
@@ -117,12 +121,18 @@ int judge_as_follower(const struct failure *failure)
 	return own_status(failure);
 }
 
+static _Noreturn void end(const struct failure *failure, int status)
+{
+	recovery_before_ending(failure, status);
+	ending_exit(status);
+}
+
 void run_decide(const struct failure *failure)
 {
 	int status = run.role->judge(failure);
 
 	if (status != GO_ON)
-		ending_exit(status);
+		end(failure, status);
 }
 
 void run_lose_peer(unsigned peer, const char *reason)
@@ -139,5 +149,5 @@ void run_abort(int status, const char *format, ...)
 	va_start(arguments, format);
 	failure.reason = text_from(format, arguments);
 	va_end(arguments);
-	ending_exit(run.role->judge(&failure));
+	end(&failure, run.role->judge(&failure));
 }

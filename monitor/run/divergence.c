@@ -1,6 +1,7 @@
 /* Brings both sides of a divergence to the leader's monitor, which logs it. */
 #include "base/cleanup.h"
 #include "monitor/run/internal.h"
+#include "monitor/run/recovery.h"
 #include "report/divergence.h"
 #include "report/side.h"
 
@@ -115,9 +116,10 @@ void divergence_report(const struct failure *failure)
 		side_trim_data(&leader, &follower, SIDE_DATA_MAX);
 	}
 	AUTO_CLOSE int terminal = ending_open_terminal();
+	json_t *fields = divergence_fields(&divergence, run.policy->log_data);
 
-	log_alarm(run.log, "divergence", divergence_fields(&divergence, run.policy->log_data),
-		  terminal);
+	recovery_note_report(fields);
+	log_alarm(run.log, "divergence", fields, terminal);
 }
 
 /* What the leader knows of a divergence, while it waits for a follower to say more. */
@@ -185,7 +187,7 @@ static void alarm_heard(const Dmvx__Divergence *alarm)
 	if (run.inquiring)
 		return;
 	/* Then nothing will be stopped, so there is nothing to decide before the report. */
-	if (run.policy->detach_on_divergence)
+	if (run.policy->on_divergence == ON_DIVERGENCE_DETACH)
 		await_explanation(alarm);
 	else
 		decide(alarm, false);

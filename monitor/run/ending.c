@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "monitor/peers/keeper.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/observe.h"
 
@@ -134,7 +135,8 @@ static void make_exit(struct process *root, int status)
 static void close_run(int wait_status)
 {
 	set_deadline();
-	if (run.launched)
+	/* A keeper logs the end of the last generation. */
+	if (run.launched && !keeper_is_there())
 		log_event(run.log, "exit",
 			  WIFEXITED(wait_status)
 				  ? json_pack("{si}", "status", WEXITSTATUS(wait_status))

@@ -12,8 +12,11 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/random.h"
+#include "monitor/peers/keeper.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/observe.h"
+#include "monitor/run/recovery.h"
+#include "monitor/run/roll.h"
 
 /* What the program inherits, taken before the monitor changes its own. */
 static Dmvx__Hello hello = DMVX__HELLO__INIT;
@@ -56,42 +59,6 @@ static void describe_start(const struct launch *launch)
 		if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN)
 			hello.ignored_signals |= SIGNAL_BIT(number);
 	}
-}
-
-static struct link *start_local_follower(struct error *error)
-{
-	struct link *ends[2];
-
-	if (!link_pair(ends, error))
-		return NULL;
-	pid_t pid = fork();
-
-	if (!pid)
-		monitor_follow(ends[1], NULL, NULL);
-	if (pid < 0)
-		fail(error, "cannot start a local follower: %s", strerror(errno));
-	link_forget(ends[1]);
-	return pid < 0 ? NULL : ends[0];
-}
-
-/* Local followers first, so that none of them inherits a key. */
-static bool link_followers(const struct launch *launch, struct error *error)
-{
-	struct link *links[FOLLOWERS_MAX] = { 0 };
-
-	for (unsigned i = 0; i < launch->follower_count; i++)
-		if (!strcmp(launch->followers[i], "local") &&
-		    !(links[i] = start_local_follower(error)))
-			return false;
-	for (unsigned i = 0; i < launch->follower_count; i++) {
-		if (links[i])
-			continue;
-		links[i] = link_connect(launch->followers[i], launch->key_file, launch->transport,
-					run.policy->timeout_ms, launch->wait_follower_ms, error);
-		if (!links[i])
-			return false;
-	}
-	return run_connect(links, launch->follower_count, error);
 }
 
 void start_welcomed(unsigned peer, const Dmvx__Welcome *welcome)
@@ -215,7 +182,7 @@ static bool link_unless_abandoned(const struct launch *launch, int channel, stru
 	fcntl(channel, F_SETOWN, getpid());
 	fcntl(channel, F_SETFL, O_ASYNC);
 	end_if_abandoned(SIGIO);
-	bool linked = link_followers(launch, error);
+	bool linked = roll_call(launch, error);
 
 	fcntl(channel, F_SETFL, 0);
 	signal(SIGIO, SIG_DFL);
@@ -232,6 +199,8 @@ static _Noreturn void serve(const struct launch *launch, int channel)
 	channel = fcntl(channel, F_DUPFD_CLOEXEC, 3);
 	run_become_monitor(channel);
 	ending_remember_terminal();
+	if (launch->generation)
+		recovery_meet_keeper(channel);
 	if (write(channel, &self, sizeof(self)) < 0 || !run_has_descriptors(&error) ||
 	    !open_outputs(launch, &error) || !arbiter_choose(launch->arbiter, &error) ||
 	    !link_unless_abandoned(launch, channel, &error) || !run_hand_out(&error))
@@ -244,6 +213,8 @@ static _Noreturn void serve(const struct launch *launch, int channel)
 		run_abort(STATUS_CANNOT_START, "%s", error.text);
 	log_start(launch);
 	status_start(launch);
+	roll_report_absent();
+	recovery_start();
 	run_launch(hello.pid, hello.pid);
 	ending_watch();
 	if (write(channel, &ready, 1) != 1 || chdir("/"))
@@ -266,6 +237,14 @@ static bool start_monitor(const struct launch *launch, const int channel[2])
 	}
 	close(channel[1]);
 	return between > 0 && waitpid((pid_t)between, NULL, __WALL) > 0;
+}
+
+/* The monitor closes all that it inherits but its channel, so the keeper's goes through that. */
+static bool introduce_keeper(const struct launch *launch, int channel)
+{
+	return !launch->generation ||
+	       letter_send(channel,
+			   &(struct letter){ .has_fd = true, .fd = launch->generation->channel });
 }
 
 static _Noreturn void give_up(const char *what)
@@ -295,10 +274,12 @@ void monitor_lead(const struct launch *launch)
 	parent_stay_if_reaper();
 	run.role = &run_as_leader;
 	snprintf(run.id, sizeof(run.id), "%016lx", random_below(UINT64_MAX));
+	if (launch->generation)
+		snprintf(run.id, sizeof(run.id), "%s", launch->generation->run);
 	run_prepare(launch->policy, 0, random_below(UINT64_MAX));
 	describe_start(launch);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) ||
-	    !start_monitor(launch, channel))
+	    !introduce_keeper(launch, channel[0]) || !start_monitor(launch, channel))
 		give_up("cannot start the monitor");
 	if (!filter_build(run.plan, run.window, &filter, &error)) {
 		complain("%s", error.text);

@@ -1,35 +1,52 @@
-/* Answers dmvx status and dmvx detach, and never waits for either. */
-#include "monitor/status.h"
-
+/* Answers dmvx status and dmvx detach. A keeper adds what it knows, and grants the other requests.
+ */
 #include <errno.h>
-#include <poll.h>
-#include <sys/pidfd.h>
-#include <time.h>
+#include <fcntl.h>
 
 #include "base/cleanup.h"
+#include "connector/link/deadline.h"
+#include "monitor/desk.h"
+#include "monitor/peers/keeper.h"
 #include "monitor/run/internal.h"
+#include "monitor/run/roll.h"
 
-#define CLIENTS_MAX 16
-#define NAME_SHOWN_MAX 1024
-#define ACCEPT_PAUSE_SECONDS 1.0
+static struct desk desk;
+static int desk_fd;
+static json_t *identity;
 
-static struct client {
-	ev_io io;
-	struct ucred peer;
-	bool outsider;
-} clients[CLIENTS_MAX];
+static struct {
+	u64 since_ms; /* 0 while a follower is live. */
+	u64 earlier_ms;
+} unprotected;
 
-static ev_io listener;
-static ev_timer pause_timer;
-static json_t *identity; /* The fields that never change. */
+static u64 unprotected_ms(void)
+{
+	return unprotected.earlier_ms +
+	       (unprotected.since_ms ? now_ms() - unprotected.since_ms : 0);
+}
 
-static const char *state(void)
+static void note_protection(struct ev_loop *loop, ev_prepare *watcher, int events)
+{
+	(void)loop, (void)watcher, (void)events;
+	if (!peers_live() == !!unprotected.since_ms)
+		return;
+	unprotected.earlier_ms = unprotected_ms();
+	unprotected.since_ms = peers_live() ? 0 : now_ms();
+}
+
+static void list_absent(const char *name, json_t *followers)
+{
+	json_array_append_new(followers,
+			      json_pack("{so sb}", "name", log_text(name), "live", false));
+}
+
+static const char *state(size_t followers)
 {
 	unsigned live = peers_live();
 
 	if (!live)
 		return "unprotected";
-	return live == (1U << peers_count()) - 1 ? "protected" : "degraded";
+	return live == (1U << followers) - 1 ? "protected" : "degraded";
 }
 
 static json_t *describe(void)
@@ -40,9 +57,11 @@ static json_t *describe(void)
 		json_array_append_new(followers,
 				      json_pack("{so sb}", "name", log_text(peers_name(peer)),
 						"live", peers_live() >> peer & 1));
-	json_t *reply = json_pack("{ss so so so}", "state", state(), "pid",
-				  process_root() ? json_integer(process_root()->pid) : json_null(),
-				  "followers", followers, "stats", stats_json());
+	roll_each_absent(list_absent, followers);
+	json_t *reply = json_pack(
+		"{ss so so so sI}", "state", state(json_array_size(followers)), "pid",
+		process_root() ? json_integer(process_root()->pid) : json_null(), "followers",
+		followers, "stats", stats_json(), "unprotected_ms", unprotected_ms());
 
 	json_object_update(reply, identity);
 	return reply;
@@ -59,119 +78,75 @@ static void detach(const struct ucred *asker)
 	run_drop_peers(~0U);
 }
 
-static json_t *answer(const struct client *client, const char *request)
+static json_t *ask_keeper(const char *request)
 {
-	if (!client->outsider)
-		return json_pack("{ss}", "error", "does not answer its own program");
+	AUTO_LETTER struct letter question = { .kind = LETTER_STATUS }, reply = { 0 };
+
+	letter_put_json(&question,
+			json_pack("{so so}", "request", log_text(request), "state", describe()));
+	json_t *answer = keeper_ask(question, &reply) ? letter_json(&reply) : NULL;
+
+	return answer ?: status_refusal("has a dmvx-run that does not answer; is it stopped?");
+}
+
+static json_t *answer(const char *request, const struct ucred *asker)
+{
+	bool for_keeper = !strcmp(request, STATUS_REQUEST_RESTART) ||
+			  !strncmp(request, STATUS_REQUEST_UNBAN, strlen(STATUS_REQUEST_UNBAN));
+
 	if (!strcmp(request, STATUS_REQUEST_DETACH))
-		detach(&client->peer);
-	else if (strcmp(request, STATUS_REQUEST_SHOW) != 0)
-		return json_pack("{ss}", "error", "does not know that request");
-	return describe();
+		detach(asker);
+	else if (!for_keeper && strcmp(request, STATUS_REQUEST_SHOW) != 0)
+		return status_refusal("does not know that request");
+	if (keeper_is_there())
+		return ask_keeper(request);
+	return for_keeper ? status_refusal("cannot do that; it needs failure.on-divergence or "
+					   "failure.on-follower-loss = recover")
+			  : describe();
 }
 
-static void hang_up(ev_io *io)
+static bool is_programs(pid_t pid)
 {
-	if (!ev_is_active(io))
-		return;
-	ev_io_stop(run.loop, io);
-	close(io->fd);
-}
-
-static void on_request(struct ev_loop *loop, ev_io *io, int events)
-{
-	char request[32] = "";
-	ssize_t size = recv(io->fd, request, sizeof(request) - 1, 0);
-
-	(void)loop, (void)events;
-	if (size < 0 && errno == EAGAIN)
-		return;
-	if (size > 0) {
-		json_t *reply = answer(io->data, request);
-		AUTO_FREE char *text = must(json_dumps(reply, JSON_COMPACT));
-
-		json_decref(reply);
-		send(io->fd, text, strlen(text), MSG_NOSIGNAL);
-	}
-	hang_up(io);
-}
-
-/*
- * The program runs as the owner too. A process that has ended is no longer in the list, but may
- * have been the program's and have left the connection to its parent.
- */
-static bool is_outsider(pid_t pid)
-{
-
-	if (!pid) /* In an outer pid namespace, which the program cannot enter. */
-		return true;
 	FOR_EACH_PROCESS (process)
 		if (process->pid == pid)
-			return false;
-	AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
-
-	return pidfd >= 0 && !poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0);
+			return true;
+	return false;
 }
 
-/* In the place of the oldest, so that clients that say nothing lock nobody out. */
-static void admit(int fd, const struct ucred *peer)
+/* A keeper has the socket, so that it outlasts this monitor. */
+static int take_socket(void)
 {
-	static unsigned admitted;
-	struct client *client = &clients[admitted++ % CLIENTS_MAX];
+	AUTO_LETTER struct letter reply = { 0 };
 
-	hang_up(&client->io);
-	client->peer = *peer;
-	client->outsider = is_outsider(peer->pid);
-	ev_io_init(&client->io, on_request, fd, EV_READ);
-	client->io.data = client;
-	ev_io_start(run.loop, &client->io);
-}
-
-static void on_pause_over(struct ev_loop *loop, ev_timer *timer, int events)
-{
-	(void)timer, (void)events;
-	ev_io_start(loop, &listener);
-}
-
-/* One for each turn of the loop, so that a flood cannot starve the program. */
-static void on_connection(struct ev_loop *loop, ev_io *io, int events)
-{
-	AUTO_CLOSE int fd = accept4(io->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	struct ucred peer;
-
-	(void)events;
-	if (fd < 0 && errno != EAGAIN) {
-		/* Out of descriptors, the socket stays readable and the loop would spin. */
-		ev_io_stop(loop, io);
-		ev_timer_init(&pause_timer, on_pause_over, ACCEPT_PAUSE_SECONDS, 0);
-		ev_timer_start(loop, &pause_timer);
-	} else if (status_peer(fd, &peer) && (!peer.uid || peer.uid == geteuid())) {
-		admit(take_fd(&fd), &peer);
-	}
+	if (!keeper_ask((struct letter){ .kind = LETTER_STARTED, .pid = getpid() }, &reply))
+		return desk_socket(run.id);
+	return reply.has_fd ? fcntl(reply.fd, F_DUPFD_CLOEXEC, 3) : -1;
 }
 
 void status_start(const struct launch *launch)
 {
-	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	AUTO_FREE char *name = must(strndup(launch->name, NAME_SHOWN_MAX));
-	struct sockaddr_un address;
-	socklen_t size = status_address(&address, geteuid(), run.id);
+	static ev_prepare watcher;
 
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) || listen(fd, SOMAXCONN)) {
+	identity = desk_identity(launch->name, launch->program);
+	desk = (struct desk){ .loop = run.loop, .answer = answer, .is_programs = is_programs };
+	desk_fd = take_socket();
+	if (!desk_open(&desk, desk_fd))
 		log_notice(run.log, "dmvx status will not list this run: cannot listen: %s",
 			   strerror(errno));
-		return;
-	}
-	identity = must(json_pack("{si so so sI}", "version", STATUS_VERSION, "name",
-				  log_text(name), "program", log_text(launch->program), "started",
-				  (json_int_t)time(NULL)));
-	ev_io_init(&listener, on_connection, take_fd(&fd), EV_READ);
-	ev_io_start(run.loop, &listener);
+	ev_prepare_init(&watcher, note_protection);
+	ev_prepare_start(run.loop, &watcher);
 }
 
 void status_stop(void)
 {
-	hang_up(&listener);
-	for (size_t i = 0; i < CLIENTS_MAX; i++)
-		hang_up(&clients[i].io);
+	AUTO_LETTER struct letter last = { .kind = LETTER_ENDED };
+
+	if (!identity)
+		return;
+	desk_close(&desk);
+	close(take_fd(&desk_fd));
+	if (!keeper_is_there())
+		return;
+	letter_put_json(&last, describe());
+	keeper_tell(last);
 }

@@ -33,6 +33,13 @@ Each has *--help* and *--version*.
 *detach* _NAME_
 	Let a run go on unprotected until it is restarted.
 
+*restart* _NAME_
+	Stop the program of a run that has a *recover* setting, and start it again with its
+	listeners kept and all its followers.
+
+*unban* _NAME_ [_ADDRESS_]
+	Lift a run's ban on one client, or all its bans.
+
 *doctor* [--follower _HOST_[:_PORT_] --key _FILE_] [_PROGRAM_]
 	Check this host, a follower and a program, and say how to fix what is wrong.
 

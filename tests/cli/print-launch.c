@@ -1,6 +1,6 @@
 /* Stands in for the monitor: prints the launch on standard error, then becomes the program. */
 #include "base/cleanup.h"
-#include "monitor/monitor.h"
+#include "keeper/keeper.h"
 
 static void print(const char *name, const char *value)
 {
@@ -26,4 +26,9 @@ _Noreturn void monitor_lead(const struct launch *launch)
 		launch->wait_follower_ms, policy);
 	execv(launch->program, launch->arguments);
 	abort();
+}
+
+_Noreturn void keeper_run(const struct launch *launch)
+{
+	monitor_lead(launch);
 }

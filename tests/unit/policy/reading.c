@@ -1,4 +1,6 @@
 /* What a policy's text means, however it was typed or saved. */
+#include <signal.h>
+
 #include "tests/unit/policy/reading.h"
 
 #define CLEAN \
@@ -15,7 +17,10 @@ static void defaults_are_strict(void **state)
 {
 	static const struct policy expected = { .level = LEVEL_CONNECTION,
 						.predict = true,
-						.timeout_ms = 10000 };
+						.timeout_ms = 10000,
+						.recoveries = 10,
+						.stop_signal = SIGTERM,
+						.stop_timeout_ms = 30000 };
 
 	(void)state;
 	assert_read(load_text(""));
@@ -28,7 +33,8 @@ static void the_first_fixture_sets_most_fields(void **state)
 	assert_read(load_file(SOURCE_DIR "/tests/fixtures/format-1.policy"));
 	assert_int_equal(policy.level, LEVEL_SOCKET_RO);
 	assert_true(policy.relaxed && policy.free_shared_memory && policy.same_data);
-	assert_true(policy.any_builds && policy.detach_on_divergence && policy.continue_on_loss);
+	assert_true(policy.any_builds && policy.on_divergence == ON_DIVERGENCE_DETACH &&
+		    policy.on_loss == ON_LOSS_CONTINUE);
 	assert_false(policy.held_output || policy.typed_heap);
 	assert_true(policy.lockstep[ROW_sendfile] && policy.lockstep[ROW_ioctl_FIONREAD]);
 	assert_false(policy.lockstep[ROW_ioctl] || policy.lockstep[ROW_ioctl_FIONREAD + 1]);

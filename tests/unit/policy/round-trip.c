@@ -29,9 +29,16 @@ static char *random_value(const struct key *key)
 {
 	if (key->kind == KEY_PATHS)
 		return random_path();
+	if (key->kind == KEY_PREFIXES)
+		return text_format(below(2) ? "192.0.2.%u/%u" : "2001:db8::%u/%u", below(256),
+				   below(130));
+	if (key->kind == KEY_COUNT)
+		return text_format("%u", below(2000));
+	if (key->kind == KEY_SIGNAL)
+		return must(strdup(sigabbrev_np(1 + (int)below(31))));
 	if (key_is_list(key))
 		return must(strdup(rows[below(ROW_COUNT)].name));
-	if (key->kind == KEY_DURATION)
+	if (key->kind == KEY_DURATION || key->kind == KEY_PERIOD)
 		return text_format("%u%s", below(2000), below(2) ? "ms" : "s");
 	const char *word =
 		key_word(key, below(key->kind == KEY_LEVEL ? LEVEL_LOCKSTEP : KEY_WORDS));

@@ -1,0 +1,1 @@
+dmvx_part(keeper dmvx_monitor)

@@ -1,0 +1,212 @@
+"""After a divergence the program starts again, and has its listeners back."""
+
+import os
+import signal
+import socket
+import time
+from pathlib import Path
+
+from testbed.checks import PATIENCE, Skip, expect, expect_equal, expect_in
+from testbed.run import DIVERGED
+from testbed.sandbox import WORK, has_other_users
+
+from .common import (PORT, RECOVER, TCP, UDP, ask, attack, connect, converse, dmvx, finish,
+                     never_refused, start, state, unix)
+
+FILE = WORK / "fragile.sock"
+FLAG = WORK / "flag"
+
+
+def test_every_kind_of_listener(bed):
+    ipv6 = socket.AF_INET6, socket.SOCK_STREAM, ("::1", PORT + 1)
+    run = start(bed, f"unix={FILE}", "unix=@fragile", f"udp={PORT}", "multicast",
+                f"tcp6={PORT + 1}", f"tcp={PORT}")
+    servers = {ask()["server"]}
+    with never_refused(TCP, ipv6, unix(FILE), unix("@fragile")):
+        for request in "hijack", "leak", "hijack":
+            attack(run, request)
+            servers.add(ask()["server"])
+            expect(ask(where=UDP), "no answer over UDP")
+    expect_equal(len(servers), 4, "different processes")
+    expect_equal(len({event["run"] for event in run.events("start", "recovered")}), 1, "runs")
+    finish(bed, run, 3)
+
+
+def test_set_up_before_bind(bed):
+    run = start(bed, "early", "reuseport", f"tcp={PORT}", f"tcp={PORT}", f"tcp={PORT}")
+    with never_refused():
+        attack(run)
+        for _ in range(30):
+            expect_equal(ask()["keepalive"], 1, "the option")
+    expect_equal(len(bed.leader.text("ss", "-Hltn").splitlines()), 3, "listeners")
+    finish(bed, run, 1)
+
+
+def start_script(bed, first, later):
+    """A server whose steps change once FLAG exists."""
+    script = f'if [ -e {FLAG} ]; then exec "$0" {later}; else exec "$0" {first}; fi'
+    run = bed.start(["sh", "-c", script, bed.build / "tests/recovery/fragile"], *RECOVER)
+    run.until(lambda: bed.leader.listens(PORT), "the server")
+    FLAG.touch()
+    return run
+
+
+def test_options_are_the_new_programs(bed):
+    run = start_script(bed, f"early tcp={PORT}", f"tcp={PORT}")
+    attack(run)
+    expect_equal(ask()["keepalive"], 0, "the last generation's option")
+    finish(bed, run, 1)
+
+
+def test_listens_in_another_way(bed):
+    run = start_script(bed, f"tcp={PORT}", f"tcp6={PORT}")
+    attack(run)
+    run.until(lambda: bed.leader.listens(PORT), "the new listener")
+    expect(ask(), "no answer")
+    finish(bed, run, 1)
+
+
+def test_not_for_another_user(bed):
+    if not has_other_users():
+        raise Skip("there is no second user here")
+    run = start_script(bed, f"tcp={PORT}", f"user=65534 tcp={PORT}")
+    ask("hijack")
+    run.until(lambda: "Address already in use" in run.stderr(), "the bind to fail")
+
+
+def test_daemon(bed):
+    pid_file = WORK / "pid"
+    user = ["user=65534"] if has_other_users() else []
+    run = start(bed, "daemon", f"pidfile={pid_file}", f"lock={WORK}/lock", f"tcp={PORT}", *user)
+    with never_refused():
+        attack(run)
+        attack(run)
+    reply = ask()
+    expect_equal(reply["uid"], 65534 if user else 0, "the user")
+    expect_equal(int(pid_file.read_text()), reply["server"], "the pid file")
+    expect_equal(state(bed)["pid"], reply["server"], "the pid in dmvx status")
+    run.signal(signal.SIGHUP)
+    run.until(lambda: ask()["hangups"], "the signal to be passed on")
+    finish(bed, run, 2)
+
+
+def test_other_files_stay(bed):
+    pid_file = WORK / "pid"
+    run = start(bed, f"pidfile={pid_file}", f"tcp={PORT}")
+    pid_file.write_text(f"{os.getpid()}\n")
+    ask("hijack")
+    run.until(lambda: "File exists" in run.stderr(), "the program to find the file")
+    expect_equal(int(pid_file.read_text()), os.getpid(), "another's pid file")
+
+
+def test_status_is_passed_on(bed):
+    for end, status in (lambda: ask("exit"), 7), (lambda: os.kill(ask()["server"], 9), -9):
+        run = start(bed)
+        attack(run)
+        end()
+        run.finish(status, ["divergence"])
+        bed.expect_nothing_left()
+
+
+def test_killed_parent(bed):
+    run = start(bed)
+    run.signal(signal.SIGKILL)
+    run.finish(-signal.SIGKILL)
+    bed.expect_nothing_left()
+
+
+def test_notify(bed):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(WORK / "notify"))
+        manager.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        manager.settimeout(PATIENCE)
+        run = start(bed, "notify=MAINPID=1\nREADY=1", f"tcp={PORT}",
+                    prefix=["env", f"NOTIFY_SOCKET={WORK}/notify"])
+        dmvx(bed, "restart", "fragile")
+        ask()
+        finish(bed, run, 0)
+        for wanted in b"READY=1", b"READY=1", b"STOPPING=1":
+            text, [(_, _, sender)], _, _ = manager.recvmsg(100, 100)
+            expect_equal((text, int.from_bytes(sender[:4], "little")), (wanted, run.pid),
+                         "the message and its sender")
+
+
+def test_rate(bed):
+    run = start(bed, f"udp={PORT}", f"tcp={PORT}", options=[*RECOVER, "--set=failure.recoveries=1"])
+    attack(run)
+    ask("hijack")
+    run.until(lambda: "a restart waits" in run.notices(), "the wait")
+    now = state(bed)
+    expect_equal((now["state"], now["recoveries"]), ("recovering", 1), "the state")
+    with connect() as waiting:
+        run.signal(signal.SIGTERM)
+        run.finish(-signal.SIGTERM, ["divergence"] * 2)
+        expect_equal(converse(waiting), {}, "what a client in the backlog gets")
+    bed.expect_nothing_left()
+
+
+def test_failure_during_recovery(bed):
+    run = start(bed, f"refuse={FLAG}", f"udp={PORT}", f"tcp={PORT}")
+    FLAG.touch()
+    ask("hijack")
+    run.until(lambda: run.events("start-failed"), "a start to fail")
+    with connect() as waiting, connect(UDP) as datagrams:
+        datagrams.send(b"hello\n")
+        FLAG.unlink()
+        expect(converse(waiting), "the client that waited got no answer")
+        expect_in("server=", datagrams.recv(200).decode(), "the answer to a waiting datagram")
+    finish(bed, run, 1)
+
+
+def test_never_starts_again(bed):
+    run = start(bed, f"diverge={FLAG}", f"tcp={PORT}")
+    FLAG.touch()
+    ask("hijack")
+    run.finish(DIVERGED, ["divergence"] * 6)
+    expect_in("giving up", run.stderr(), "standard error")
+    expect(not run.events("recovered"), "a recovery was logged")
+    bed.expect_nothing_left()
+
+
+def test_sigterm_at_any_moment(bed):
+    for delay in range(0, 120, 15):
+        run = start(bed)
+        with connect() as connection:
+            connection.send(b"hijack\n")
+            time.sleep(delay / 1000)
+        run.signal(signal.SIGTERM)
+        expect(run.wait() in (0, DIVERGED, -signal.SIGTERM), "an unlikely status")
+        bed.expect_nothing_left()
+
+
+def layout_of(pid):
+    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    return [line.split("-")[0] for line in lines if " r-xp " in line]
+
+
+def footprint(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return len(os.listdir(f"/proc/{pid}/fd")), int(status.split("RssAnon:")[1].split()[0])
+
+
+def recover_often(bed, times):
+    run = start(bed, f"unix={FILE}", f"udp={PORT}", f"tcp={PORT}")
+    addresses, footprints = [], []
+    for _ in range(times):
+        ask("hijack")
+        addresses += layout_of(run.until(ask, "the next generation")["server"])
+        footprints.append((*footprint(run.pid), *footprint(bed.follower.daemon_pid)))
+    expect_equal(len(set(addresses)), len(addresses), "different addresses of code")
+    early, late = (list(map(min, zip(*part))) for part in (footprints[5:10], footprints[-5:]))
+    print(f"descriptors and KiB of dmvx-run and dmvxd: {early}, and then {late}")
+    for before, after, slack in zip(early, late, (0, 64, 0, 64)):
+        expect(after <= before + slack, f"grown from {early} to {late}")
+    finish(bed, run, times)
+
+
+def test_twenty_recoveries(bed):
+    recover_often(bed, 20)
+
+
+def soak_thousand_recoveries(bed):
+    recover_often(bed, 1000)
