@@ -2,5 +2,5 @@ pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET GLOBAL libssl>=3 libcrypto)
 pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET GLOBAL librdmacm libibverbs)
 find_library(LIBEV ev REQUIRED)
 
-dmvx_part(connector dmvx_base dmvx_control PkgConfig::OPENSSL PkgConfig::RDMA PkgConfig::SECCOMP
+dmvx_part(connector dmvx_proto PkgConfig::OPENSSL PkgConfig::RDMA PkgConfig::SECCOMP
   ${LIBEV})

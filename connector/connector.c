@@ -23,6 +23,7 @@ struct connector {
 	struct channel channel;
 	struct connector_events events;
 	struct connector_counters *counters; /* Shared with the connector. */
+	struct ledger *ledger;		     /* So is this. */
 	pid_t pid;
 	bool running, frozen;
 	bool present[FOLLOWERS_MAX];
@@ -161,21 +162,29 @@ static int spawn(struct pump_setup *setup, pid_t *pid)
 	return *pid < 0 ? -1 : take_fd(&ours);
 }
 
+/* Memory that the connector will have too. */
+static void *share(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
 struct connector *connector_start(struct ev_loop *loop, bool follower, struct link *const links[],
 				  unsigned count, u32 timeout_ms,
 				  const struct connector_events *events, struct error *error)
 {
-	struct pump_setup setup = { follower, links, count, timeout_ms, NULL, -1 };
+	struct pump_setup setup = { follower, links, count, timeout_ms, NULL, -1, NULL };
 	pid_t pid = -1;
 
 	if (count > FOLLOWERS_MAX) {
 		fail(error, "too many followers; the most is %d", FOLLOWERS_MAX);
 		return NULL;
 	}
-	setup.counters = mmap(NULL, sizeof(*setup.counters), PROT_READ | PROT_WRITE,
-			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	setup.counters = share(sizeof(*setup.counters));
+	setup.ledger = share(sizeof(*setup.ledger));
 
-	int fd = setup.counters == MAP_FAILED ? -1 : spawn(&setup, &pid);
+	int fd = setup.counters && setup.ledger ? spawn(&setup, &pid) : -1;
 
 	if (fd < 0) {
 		fail(error, "cannot start the connector: %s", strerror(errno));
@@ -184,9 +193,11 @@ struct connector *connector_start(struct ev_loop *loop, bool follower, struct li
 
 	struct connector *connector = slab_new(&connector_slabs);
 
-	*connector = (struct connector){
-		.events = *events, .counters = setup.counters, .pid = pid, .running = true
-	};
+	*connector = (struct connector){ .events = *events,
+					 .counters = setup.counters,
+					 .ledger = setup.ledger,
+					 .pid = pid,
+					 .running = true };
 	connector->pulse = (struct pulse){ .other = pid,
 					   .own_beats = &setup.counters->monitor_beats,
 					   .other_beats = &setup.counters->connector_beats,
@@ -279,6 +290,11 @@ struct connector_counters connector_counters(const struct connector *connector)
 	return *connector->counters;
 }
 
+struct ledger *connector_ledger(const struct connector *connector)
+{
+	return connector_lives(connector) ? connector->ledger : NULL;
+}
+
 /* Hands over what is queued, and returns whether the connector then ended in time. */
 static bool see_out(struct channel *channel, int wait_ms)
 {
@@ -320,6 +336,7 @@ void connector_free(struct connector *connector)
 {
 	connector_stop(connector);
 	munmap(connector->counters, sizeof(*connector->counters));
+	munmap(connector->ledger, sizeof(*connector->ledger));
 	for (unsigned peer = 0; peer < FOLLOWERS_MAX; peer++)
 		free(connector->detours[peer]);
 	slab_free(&connector_slabs, connector);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "connector/link/link.h"
+#include "connector/pump/ledger.h"
 #include "connector/pump/shared.h"
 
 struct connector;
@@ -66,6 +67,9 @@ const char *connector_detour(const struct connector *connector, unsigned peer);
 bool connector_lives(const struct connector *connector);
 
 struct connector_counters connector_counters(const struct connector *connector);
+
+/* The leader's connector may be writing it at any moment. NULL unless that lives. */
+struct ledger *connector_ledger(const struct connector *connector);
 
 /* Lets the connector send what is queued, and waits briefly for it to end. */
 void connector_stop(struct connector *connector);

@@ -21,7 +21,8 @@ bool call_needs_file(const struct call *call)
 	const struct row *row = call->row;
 
 	return row->flags & ROW_CHANGES || call_reads_file(call) || row->hook == HOOK_SEND ||
-	       call->decoded.row == ROW_recvfrom || call->decoded.row == ROW_recvmsg;
+	       call->decoded.row == ROW_recvfrom || call->decoded.row == ROW_recvmsg ||
+	       call->decoded.row == ROW_recvmmsg;
 }
 
 /* Though its row may block, this call will not. */

@@ -111,6 +111,7 @@ void data_release(struct call *call, const struct data *data);
 
 /* result.c */
 void result_put(struct call *call, struct writer *out);
+void result_put_guided(struct call *call, struct writer *out); /* And a guide, if one is due. */
 bool result_replay(struct call *call, struct reader *in);
 
 /* siginfo.c */
@@ -119,6 +120,7 @@ void siginfo_import(struct call *call, void *siginfo);
 
 /* lead.c */
 enum route lead_route(struct call *call);
+bool lead_connects(const struct call *call); /* For a send: whether it opens a connection too. */
 void lead_execute(struct call *call);
 void lead_prepare(struct call *call);
 u64 lead_record_room(struct call *call);

@@ -7,12 +7,12 @@
 #include "engine/host.h"
 #include "engine/offer.h"
 
-/* The header, a data section, a siginfo and the numbers between them. */
+/* The header, a data section or a guide, a siginfo and the numbers between them. */
 #define RECORD_FIXED_MAX 1024
 
 #define QUICK_CALLS_MAX 64
 
-static bool connects(const struct call *call)
+bool lead_connects(const struct call *call)
 {
 	for (unsigned i = CALL_ARGS; i--;)
 		if (call->row->args[i].kind == ARG_FLAGS)
@@ -42,7 +42,7 @@ enum route lead_route(struct call *call)
 	if (route != ROUTE_FAST)
 		return route;
 	if ((hook == HOOK_OPEN && !(call->flags & RECORD_LOCAL)) ||
-	    (hook == HOOK_SEND && (call->passes_rights || connects(call))))
+	    (hook == HOOK_SEND && (call->passes_rights || lead_connects(call))))
 		return ROUTE_LOCKSTEP;
 	/* With held output, no call changes a file before it has been compared. */
 	if (call->seat->plan->held && call->row->flags & ROW_CHANGES &&
@@ -67,8 +67,26 @@ static void register_token(struct call *call)
 	call_redirect(call, 3, host_stage(call, &event, sizeof(event)));
 }
 
+/* A report names clients by what accept gave, so it gets an address even if the program wants none.
+ */
+static void ask_for_peer(struct call *call)
+{
+	const struct seat *seat = call->seat;
+	u8 *scratch = seat->slot->entry + sizeof(seat->slot->entry) - 2UL * NAME_SIZE_MAX;
+	u64 at = seat->window + WINDOW_KEPT + (u64)(scratch - seat->kept);
+	socklen_t room = NAME_SIZE_MAX;
+
+	memcpy(scratch + NAME_SIZE_MAX, &room, sizeof(room));
+	call_redirect(call, 1, at);
+	call_redirect(call, 2, at + NAME_SIZE_MAX);
+	call->name_room = room;
+	call->extra += 2UL * room;
+}
+
 static s64 execute(struct call *call)
 {
+	if (call->row->hook == HOOK_ACCEPT && !argument(call, 1))
+		ask_for_peer(call);
 	if (call->row->hook == HOOK_EPOLL_CTL)
 		register_token(call);
 	if (call->row->hook != HOOK_OPEN || !(call->flags & RECORD_LOCAL) ||
@@ -173,6 +191,13 @@ u64 lead_record_room(struct call *call)
 	return RECORD_FIXED_MAX + call->entry.size + call->extra + smaller(call->bulk, bytes);
 }
 
+static s32 descriptor_of(const struct call *call)
+{
+	if (call->row->flags & ROW_NEW_FD)
+		return call->result < 0 ? -1 : (s32)call->result;
+	return call->row->args[0].kind == ARG_FD ? (s32)argument(call, 0) : -1;
+}
+
 /* Fills in the header at the writer's start, and pads the record. */
 void record_seal(const struct call *call, struct writer *out, enum record_type type, u64 entry_size,
 		 u64 annex_size)
@@ -185,6 +210,7 @@ void record_seal(const struct call *call, struct writer *out, enum record_type t
 		.task = call->seat->task,
 		.entry_size = (u32)entry_size,
 		.annex_size = (u32)annex_size,
+		.descriptor = descriptor_of(call),
 		.result = call->flags & RECORD_PREDICTED ? 0 : call->result,
 	};
 
@@ -229,5 +255,5 @@ void lead_record(struct call *call, struct writer *out, enum record_type type)
 	if (hook != HOOK_OPEN && call->flags & RECORD_LOCAL)
 		put_local(call, out);
 	else
-		result_put(call, out);
+		result_put_guided(call, out);
 }

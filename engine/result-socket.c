@@ -27,9 +27,8 @@ void carry_message(struct transfer *t, const struct arg *arg, u64 index, u64 siz
 		return;
 	carry_vectors(t, (u64)message.msg_iov, message.msg_iovlen, size);
 	if (message.msg_name)
-		carry_bytes(t, (u64)message.msg_name,
-			    smaller(carry_integer(t, MEMBER(at, msg_namelen)),
-				    t->call->name_rooms[index]));
+		carry_name(t, (u64)message.msg_name, carry_integer(t, MEMBER(at, msg_namelen)),
+			   t->call->name_rooms[index]);
 	u64 used = carry_integer(t, MEMBER(at, msg_controllen));
 
 	if (message.msg_control)
@@ -47,6 +46,8 @@ void carry_messages(struct transfer *t, const struct arg *arg)
 	for (u64 i = 0; i < count; i++) {
 		u64 size = carry_integer(t, at + i * sizeof(struct mmsghdr), sizeof(u32));
 
+		if (i)
+			guide_next_message(t);
 		if (arg->kind == ARG_MMSG_OUT)
 			carry_message(t, arg, i, size);
 	}

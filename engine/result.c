@@ -23,12 +23,13 @@
 /* A buffer whose size the kernel reports. It may report more than there was room for. */
 static void carry_sized(struct transfer *t, const struct arg *arg, u64 at, u64 size_at)
 {
-	u64 size = smaller(carry_integer(t, size_at, sizeof(u32)), t->call->name_room);
+	u64 reported = carry_integer(t, size_at, sizeof(u32));
+	u64 size = smaller(reported, t->call->name_room);
 
 	if (arg->unit)
 		size -= size % arg->unit;
 	if (at)
-		carry_bytes(t, at, arg->size ? smaller(size, arg->size) : size);
+		carry_name(t, at, reported, arg->size ? smaller(size, arg->size) : size);
 }
 
 /* Some kernels fill the rest with zeros, and others leave it alone. Zeros give nothing away. */
@@ -305,9 +306,38 @@ static void carry(struct transfer *t)
 	}
 }
 
+/* Accepts, and reads of anything but a regular file. */
+static bool needs_guide(const struct call *call)
+{
+	u8 kind = call->row->args[1].kind;
+
+	if (call->result < 0 || call->row->hook == HOOK_ACCEPT)
+		return call->result >= 0;
+	return (kind == ARG_BYTES_OUT || kind == ARG_IOV_OUT || kind == ARG_MSG_OUT ||
+		kind == ARG_MMSG_OUT) &&
+	       call_needs_file(call) &&
+	       (call->file.flags & FILE_SOCKET || !(call->file.flags & (FILE_QUICK | FILE_LOCAL)));
+}
+
 void result_put(struct call *call, struct writer *out)
 {
 	carry(&(struct transfer){ .call = call, .out = out });
+}
+
+void result_put_guided(struct call *call, struct writer *out)
+{
+	struct guide guide;
+
+	if (!needs_guide(call)) {
+		result_put(call, out);
+		return;
+	}
+	guide.end = (struct guide_end){ .socket = !!(call->file.flags & FILE_SOCKET),
+					.blocking = !(call->file.flags & FILE_QUICK) };
+	carry(&(struct transfer){ .call = call, .out = out, .guide = &guide });
+	put_bytes(out, guide.parts, guide.end.parts * sizeof(*guide.parts));
+	put_bytes(out, &guide.end, sizeof(guide.end));
+	call->flags |= RECORD_GUIDED;
 }
 
 bool result_replay(struct call *call, struct reader *in)

@@ -41,9 +41,41 @@ void carry_bytes(struct transfer *t, u64 at, u64 size)
 	carry_start(t, at, size, size);
 }
 
+/* For the bytes that have just been put. */
+static void guide_add(struct transfer *t, enum guide_kind kind, u64 size)
+{
+	struct guide *guide = t->guide;
+
+	if (guide->end.parts == GUIDE_PARTS_MAX)
+		guide->end.incomplete = true;
+	else
+		guide->parts[guide->end.parts++] =
+			(struct guide_part){ (t->out->size - size) & GUIDE_AT_MASK, kind,
+					     (u32)size };
+}
+
+void guide_next_message(struct transfer *t)
+{
+	if (t->guide)
+		guide_add(t, GUIDE_MESSAGE, 0);
+}
+
 void carry_data(struct transfer *t, u64 at, u64 size)
 {
-	carry_start(t, at, size, t->call->discards ? 0 : size);
+	u64 written = t->call->discards ? 0 : size;
+
+	if (!t->guide)
+		carry_start(t, at, size, written);
+	else if (put_start(t, at, size, written))
+		guide_add(t, GUIDE_DATA, written);
+}
+
+void carry_name(struct transfer *t, u64 at, u64 size, u64 room)
+{
+	if (!t->guide || size > room)
+		carry_bytes(t, at, smaller(size, room));
+	else if (put_start(t, at, size, size))
+		guide_add(t, GUIDE_NAME, size);
 }
 
 void carry_vectors(struct transfer *t, u64 vectors, u64 count, u64 size)

@@ -5,11 +5,18 @@
 #pragma once
 
 #include "engine/arguments.h"
+#include "proto/guide.h"
+
+struct guide {
+	struct guide_part parts[GUIDE_PARTS_MAX];
+	struct guide_end end;
+};
 
 struct transfer {
 	struct call *call;
-	struct writer *out; /* The leader's. */
-	struct reader *in;  /* A follower's. */
+	struct writer *out;  /* The leader's. */
+	struct reader *in;   /* A follower's. */
+	struct guide *guide; /* The leader's, if the record gets one. */
 	bool unfit;
 };
 
@@ -36,6 +43,12 @@ void transfer_store(struct transfer *t, u64 to, const void *from, u64 size);
 /* A buffer of which the kernel wrote only the start. Only the leader's "written" counts. */
 void carry_start(struct transfer *t, u64 at, u64 size, u64 written);
 void carry_bytes(struct transfer *t, u64 at, u64 size);
+
+/* A socket's address, of which only the start fits if there is too little room. */
+void carry_name(struct transfer *t, u64 at, u64 size, u64 room);
+
+/* Tells the guide, if there is one, that another message begins. */
+void guide_next_message(struct transfer *t);
 
 /* What was read or received, unless the kernel discarded it. */
 void carry_data(struct transfer *t, u64 at, u64 size);

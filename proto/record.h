@@ -49,6 +49,7 @@ enum record_flag {
 	RECORD_OFFERED = 1 << 5,	/* No entry or data: the offers before it held them. */
 	RECORD_PIECE =
 		1 << 6, /* An entry with a part of the output, as in an offer. More may follow. */
+	RECORD_GUIDED = 1 << 7, /* Its result ends in a guide: see proto/guide.h. */
 };
 
 enum pointee {
@@ -66,6 +67,6 @@ struct record {
 	u32 task; /* Its slot in the group. */
 	u32 entry_size;
 	u32 annex_size;
-	u32 zero;
+	s32 descriptor; /* The one that it made, or else acts on, or -1. Only the ledger uses it. */
 	s64 result;
 };

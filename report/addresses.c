@@ -1,6 +1,7 @@
 /* Recognises leaked pointers. Offsets below zero wrap to ones that no output holds. */
 #include <ctype.h>
 
+#include "proto/zones.h"
 #include "report/evidence.h"
 
 #define ADDRESS_BYTES 6
@@ -12,6 +13,11 @@
 static bool is_address(u64 value)
 {
 	return value >= 1ULL << 36 && value < 1ULL << 47;
+}
+
+static bool is_code_address(u64 value)
+{
+	return value >= CODE_AREA && value < CODE_AREA_END;
 }
 
 /* Where Linux puts executables with their heaps, and libraries and stacks. */
@@ -39,33 +45,41 @@ static u64 binary_address(const struct output *output, u64 offset, unsigned widt
 	return is_address(value) && !text ? value : 0;
 }
 
-static bool words_differ(const struct output *a, const struct output *b, u64 offset)
+static enum leak leak_of(u64 first, u64 second)
 {
-	u64 first = binary_address(a, offset, sizeof(u64));
-	u64 second = binary_address(b, offset, sizeof(u64));
+	if (!first || !second || first == second)
+		return LEAK_NONE;
+	return is_code_address(first) && is_code_address(second) ? LEAK_CODE : LEAK_DATA;
+}
 
-	return first && second && first != second;
+static enum leak words_differ(const struct output *a, const struct output *b, u64 offset)
+{
+	return leak_of(binary_address(a, offset, sizeof(u64)),
+		       binary_address(b, offset, sizeof(u64)));
 }
 
 /* "%s" stops at a pointer's two zero bytes. Without them it takes more to be convincing. */
-static bool cut_words_differ(const struct output *a, const struct output *b, u64 offset)
+static enum leak cut_words_differ(const struct output *a, const struct output *b, u64 offset)
 {
 	u64 first = binary_address(a, offset, ADDRESS_BYTES);
 	u64 second = binary_address(b, offset, ADDRESS_BYTES);
 	bool same_place_in_page = !((first ^ second) & PAGE_OFFSET_MASK);
 
 	/* Variants place things at random, so real addresses differ in more than their top byte. */
-	return first && second && (first ^ second) & RANDOMISED_MASK &&
-	       (same_place_in_page || (is_usual_address(first) && is_usual_address(second)));
+	if ((first ^ second) & RANDOMISED_MASK &&
+	    (same_place_in_page || (is_usual_address(first) && is_usual_address(second))))
+		return leak_of(first, second);
+	return LEAK_NONE;
 }
 
-static bool in_printed_address(const struct output *output, u64 offset)
+/* The address that is printed in hexadecimal around an offset, or 0. */
+static u64 printed_address(const struct output *output, u64 offset)
 {
 	u64 start = offset, value = 0, digits = 0;
 	bool letters = false;
 
 	if (!isxdigit(output_byte(output, offset)))
-		return false;
+		return 0;
 	while (isxdigit(output_byte(output, start - 1)))
 		start--;
 	for (int c; isxdigit(c = output_byte(output, start + digits)); digits++) {
@@ -73,23 +87,34 @@ static bool in_printed_address(const struct output *output, u64 offset)
 		letters |= !isdigit(c);
 	}
 	if (digits > 2 * sizeof(u64) || !is_address(value))
-		return false;
-	return tolower(output_byte(output, start - 1)) == 'x' ||
-	       (digits >= ADDRESS_DIGITS && letters);
+		return 0;
+	bool has_prefix = tolower(output_byte(output, start - 1)) == 'x';
+
+	return has_prefix || (digits >= ADDRESS_DIGITS && letters) ? value : 0;
 }
 
-bool addresses_differ(const struct output *a, const struct output *b, u64 offset)
+static enum leak printed_differ(const struct output *a, const struct output *b, u64 offset)
 {
-	if (in_printed_address(a, offset) && in_printed_address(b, offset))
-		return true;
-	for (u64 back = 0; back < ADDRESS_BYTES; back++) {
-		if (words_differ(a, b, offset - back) || cut_words_differ(a, b, offset - back))
-			return true;
-	}
+	return leak_of(printed_address(a, offset), printed_address(b, offset));
+}
+
+static enum leak worse(enum leak one, enum leak other)
+{
+	return one > other ? one : other;
+}
+
+enum leak addresses_differ(const struct output *a, const struct output *b, u64 offset)
+{
+	enum leak leak = printed_differ(a, b, offset);
+
+	for (u64 back = 0; back < ADDRESS_BYTES; back++)
+		leak = worse(leak, worse(words_differ(a, b, offset - back),
+					 cut_words_differ(a, b, offset - back)));
 	/* An over-read may pass other garbage, such as a canary, before it meets a pointer. */
 	for (u64 at = offset; at < smaller(a->end, offset + SEARCH_MAX); at++) {
-		if (words_differ(a, b, at))
-			return true;
+		leak = worse(leak, words_differ(a, b, at));
+		if (leak && !isxdigit(output_byte(a, at - 1)))
+			leak = worse(leak, printed_differ(a, b, at));
 	}
-	return false;
+	return leak;
 }

@@ -97,6 +97,14 @@ void backtrace_take(Dmvx__Side *side, pid_t tid, const struct unwind_start *star
 	dwfl_end(walk.modules);
 }
 
+void backtrace_free(Dmvx__Side *side)
+{
+	while (side->n_backtrace)
+		dmvx__frame__free_unpacked(side->backtrace[--side->n_backtrace], NULL);
+	free(side->backtrace);
+	side->backtrace = NULL;
+}
+
 Dmvx__Frame *backtrace_locate(pid_t tid, u64 address)
 {
 	Dwfl *modules = modules_open(tid);

@@ -17,6 +17,7 @@ struct unwind_start {
 
 /* Fills in side->backtrace from a stopped task. The frames are made with malloc. */
 void backtrace_take(Dmvx__Side *side, pid_t tid, const struct unwind_start *start);
+void backtrace_free(Dmvx__Side *side);
 
 /* The frame for one address in a task, made with malloc. */
 Dmvx__Frame *backtrace_locate(pid_t tid, u64 address);

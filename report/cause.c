@@ -6,63 +6,88 @@
 #include "report/evidence.h"
 
 #define SAME_DATA "diversity.layout=same-data"
-#define UNCHECKED "files.unchecked=PATH"
+#define UNCHECKED "files.unchecked="
 
 static const struct cause tampering = {
-	"tampering",
-	"A variant wrote to dmvx's own memory or went around it. Sound programs do not: treat this "
-	"as an attack, or as a stray write from a memory bug.",
-	NULL,
+	.code = "tampering",
+	.text = "A variant wrote to dmvx's own memory or went around it. Sound programs do not: "
+		"treat this "
+		"as an attack, or as a stray write from a memory bug.",
 };
 
 static const struct cause misprediction = {
-	"misprediction",
-	"Nothing differed between the variants, but the policy stops at any result that they did "
-	"not foresee.",
-	"replication.on-mispredict=correct",
+	.code = "misprediction",
+	.text = "Nothing differed between the variants, but the policy stops at any result that "
+		"they did "
+		"not foresee.",
+	.setting = "replication.on-mispredict=correct",
 };
 
 static const struct cause stall = {
-	"timeout",
-	"One variant made no progress while the other waited. It may be caught in a loop after "
-	"memory corruption, or its host may be overloaded.",
-	"failure.timeout=60s",
+	.code = "timeout",
+	.text = "One variant made no progress while the other waited. It may be caught in a loop "
+		"after "
+		"memory corruption, or its host may be overloaded.",
+	.setting = "failure.timeout=60s",
 };
 
 static const struct cause crash = {
-	"crash",
-	"Only one variant crashed, so the fault depends on where things are in memory. That is how "
-	"a memory bug looks, and an exploit built for the other variant's addresses.",
-	NULL,
+	.code = "crash",
+	.text = "Only one variant crashed, so the fault depends on where things are in memory. "
+		"That is how "
+		"a memory bug looks, and an exploit built for the other variant's addresses.",
 };
 
-static const struct cause leak = {
-	"leaked-pointer",
-	"The bytes that differ look like an address in each variant. The program leaked a pointer: "
-	"by reading past a buffer, from uninitialised memory, or by printing it on purpose.",
-	SAME_DATA,
+static const struct cause data_leak = {
+	.code = "leaked-pointer",
+	.text = "The bytes that differ look like an address in each variant. The program leaked a "
+		"pointer: "
+		"by reading past a buffer, from uninitialised memory, or by printing it on "
+		"purpose.",
+	.setting = SAME_DATA,
+};
+
+static const struct cause code_leak = {
+	.code = "leaked-pointer",
+	.text = "The bytes that differ look like an address of code or of static data in each "
+		"variant. "
+		"The program leaked a pointer: by reading past a buffer, from uninitialised "
+		"memory, or by "
+		"printing it on purpose. No layout makes such addresses equal.",
+};
+
+static const struct cause outside_change = {
+	.code = "mapped-file-changed",
+	.text = "A file that the program has mapped was changed from outside the run. The leader "
+		"sees "
+		"such a change, and a follower does not. Replace the file by renaming a new one "
+		"over it, "
+		"or make the change from inside the run.",
 };
 
 static const struct cause builds = {
-	"different-builds",
-	"The variants run different builds of the same file, as the build ids in the backtraces "
-	"show, and these may simply behave differently. Install the same build on every host, "
-	"or across instruction sets the same version. If they are, suspect corrupted memory.",
-	NULL,
+	.code = "different-builds",
+	.text = "The variants run different builds of the same file, as the build ids in the "
+		"backtraces "
+		"show, and these may simply behave differently. Install the same build on every "
+		"host, "
+		"or across instruction sets the same version. If they are, suspect corrupted "
+		"memory.",
 };
 
 static const struct cause residue = {
-	"uninitialised",
-	"The outputs are equally long and differ in bytes that are not text. These may be "
-	"uninitialised, such as a structure's padding, or come from beyond the end of a buffer.",
-	NULL,
+	.code = "uninitialised",
+	.text = "The outputs are equally long and differ in bytes that are not text. These may be "
+		"uninitialised, such as a structure's padding, or come from beyond the end of a "
+		"buffer.",
 };
 
 static const struct cause unknown = {
-	"unknown",
-	"The variants had the same input and acted differently. Either memory was corrupted, or "
-	"the program depends on its addresses, as when it hashes or sorts pointers.",
-	SAME_DATA,
+	.code = "unknown",
+	.text = "The variants had the same input and acted differently. Either memory was "
+		"corrupted, or "
+		"the program depends on its addresses, as when it hashes or sorts pointers.",
+	.setting = SAME_DATA,
 };
 
 static struct output text_as_output(const char *text)
@@ -72,21 +97,21 @@ static struct output text_as_output(const char *text)
 	return (struct output){ (const u8 *)text, 0, size, size, true };
 }
 
-static bool texts_leak(const char *first, const char *second)
+static enum leak texts_leak(const char *first, const char *second)
 {
 	struct output a = text_as_output(first), b = text_as_output(second);
 	u64 offset;
 
-	return output_difference(&a, &b, &offset) && addresses_differ(&a, &b, offset);
+	return output_difference(&a, &b, &offset) ? addresses_differ(&a, &b, offset) : LEAK_NONE;
 }
 
-static bool argument_leaks(const struct evidence *evidence)
+static enum leak argument_leaks(const struct evidence *evidence)
 {
 	struct printed_call calls[ROLE_COUNT];
 	const char *texts[ROLE_COUNT];
 
 	if (evidence->argument < 0)
-		return false;
+		return LEAK_NONE;
 	for (int role = 0; role < ROLE_COUNT; role++) {
 		const Dmvx__Side *side = evidence->of[role].side;
 
@@ -95,17 +120,18 @@ static bool argument_leaks(const struct evidence *evidence)
 				      ? calls[role].arguments[evidence->argument]
 				      : "";
 	}
-	bool leaks = texts_leak(texts[ROLE_LEADER], texts[ROLE_FOLLOWER]);
+	enum leak leaks = texts_leak(texts[ROLE_LEADER], texts[ROLE_FOLLOWER]);
 
 	printed_call_free(&calls[ROLE_LEADER]);
 	printed_call_free(&calls[ROLE_FOLLOWER]);
 	return leaks;
 }
 
-static bool output_leaks(const struct evidence *evidence)
+static enum leak output_leaks(const struct evidence *evidence)
 {
-	return evidence->has_offset &&
-	       addresses_differ(&evidence->of[ROLE_LEADER].output,
+	if (!evidence->has_offset)
+		return LEAK_NONE;
+	return addresses_differ(&evidence->of[ROLE_LEADER].output,
 				&evidence->of[ROLE_FOLLOWER].output, evidence->offset);
 }
 
@@ -156,14 +182,20 @@ static bool looks_uninitialised(const struct evidence *evidence)
 	return false;
 }
 
-/* Where the bytes went to a file, not comparing that one file gives up the least. */
+/*
+ * Where the bytes went to a file, not comparing that one file gives up the least. A
+ * list in a policy cannot hold a path with a comma.
+ */
 static struct cause narrowed(struct cause cause, const struct evidence *evidence)
 {
 	const char *descriptor = evidence->of[ROLE_LEADER].side->descriptor;
 
 	if (evidence->has_offset && descriptor && descriptor[0] == '/' &&
-	    strncmp(descriptor, "/dev/", strlen("/dev/")) != 0)
+	    strncmp(descriptor, "/dev/", strlen("/dev/")) != 0 &&
+	    !strstr(descriptor, " (deleted)") && !strchr(descriptor, ',')) {
 		cause.setting = UNCHECKED;
+		cause.path = descriptor;
+	}
 	return cause;
 }
 
@@ -180,8 +212,13 @@ struct cause likely_cause(const struct evidence *evidence)
 		return crash;
 	if (evidence->kind == DMVX__DIVERGENCE__KIND__TIMEOUT)
 		return stall;
-	if (output_leaks(evidence) || argument_leaks(evidence))
-		return narrowed(leak, evidence);
+	enum leak leak = output_leaks(evidence) ?: argument_leaks(evidence);
+
+	if (leak)
+		return narrowed(leak == LEAK_CODE ? code_leak : data_leak, evidence);
+	if (leader->side->changed_file)
+		return (struct cause){ outside_change.code, outside_change.text,
+				       .path = leader->side->changed_file };
 	if (builds_differ(leader->side, follower->side))
 		return builds;
 	return narrowed(looks_uninitialised(evidence) ? residue : unknown, evidence);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/random.h>
 
 #include "base/cleanup.h"
@@ -149,12 +150,18 @@ static json_t *new_id(void)
 	return json_sprintf("%08x", id);
 }
 
-static json_t *cause_of(const struct evidence *evidence)
+static json_t *cause_of(const struct evidence *evidence, enum log_data data)
 {
 	struct cause cause = likely_cause(evidence);
+	json_t *fields = must(json_pack("{ss ss}", "code", cause.code, "text", cause.text));
+	const char *path = cause.path && data == LOG_DATA_NONE ? "PATH" : cause.path;
+	AUTO_FREE char *setting =
+		cause.setting ? text_format("%s%s", cause.setting, path ?: "") : NULL;
 
-	return json_pack("{ss ss ss*}", "code", cause.code, "text", cause.text, "setting",
-			 cause.setting);
+	set_text(fields, "setting", setting);
+	if (data != LOG_DATA_NONE)
+		set_text(fields, "file", cause.path);
+	return fields;
 }
 
 json_t *divergence_fields(const Dmvx__Divergence *divergence, enum log_data data)
@@ -170,10 +177,22 @@ json_t *divergence_fields(const Dmvx__Divergence *divergence, enum log_data data
 	if (evidence.has_offset)
 		json_object_set_new(fields, "offset", json_integer((json_int_t)evidence.offset));
 	set_text(fields, "detail", divergence->detail);
-	json_object_set_new(fields, "cause", cause_of(&evidence));
+	json_object_set_new(fields, "cause", cause_of(&evidence, data));
 	json_object_set_new(fields, "variants",
 			    json_pack("[oo]", variant_fields(&evidence, ROLE_LEADER, data),
 				      variant_fields(&evidence, ROLE_FOLLOWER, data)));
 	json_object_set_new(fields, "history", history_of(divergence));
+	return fields;
+}
+
+json_t *crash_fields(const Dmvx__Side *side, int signal)
+{
+	json_t *fields =
+		must(json_pack("{so so si si}", "id", new_id(), "summary",
+			       json_sprintf("crash: every variant got SIG%s", sigabbrev_np(signal)),
+			       "signal", signal, "pid", side->pid));
+
+	set_text(fields, "executable", side->executable);
+	set_backtrace(fields, side, NULL);
 	return fields;
 }

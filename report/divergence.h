@@ -11,3 +11,6 @@
 
 /* All of the message may come from a peer, and any optional part may be missing. */
 json_t *divergence_fields(const Dmvx__Divergence *divergence, enum log_data data);
+
+/* The same for a "crash" event. */
+json_t *crash_fields(const Dmvx__Side *side, int signal);

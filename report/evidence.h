@@ -26,17 +26,24 @@ struct evidence {
 	u64 offset; /* Of the first differing byte of output. */
 };
 
-/* Fixed text: none of it comes from the program. */
+/* Only the path comes from the program. */
 struct cause {
 	const char *code;
 	const char *text;
 	const char *setting; /* For --set, if the difference is benign; or NULL. */
+	const char *path;    /* The file in question, which completes the setting; or NULL. */
 };
 
 struct cause likely_cause(const struct evidence *evidence);
 
+enum leak {
+	LEAK_NONE,
+	LEAK_DATA,
+	LEAK_CODE, /* At least one lies in an executable or a library, as their static data does. */
+};
+
 /* Whether the outputs differ in something that is a user address in both, in binary or as text. */
-bool addresses_differ(const struct output *a, const struct output *b, u64 offset);
+enum leak addresses_differ(const struct output *a, const struct output *b, u64 offset);
 
 static inline bool is_text(int byte)
 {

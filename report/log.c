@@ -119,11 +119,10 @@ void log_notice(struct log *log, const char *format, ...)
 		append_notice(log, message);
 }
 
-/* The word as a shell needs it, since the operator will paste it into one. */
-static char *shell_word(const char *word)
+char *shell_word(const char *word)
 {
 	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789/._+-:@";
+				    "0123456789/._+-:@=";
 
 	if (!word[strspn(word, plain)])
 		return must(strdup(word));
@@ -169,8 +168,13 @@ static char *record_alarm(struct log *log, const char *event, json_t *fields)
 void log_alarm(struct log *log, const char *event, json_t *fields, int terminal)
 {
 	const char *summary = json_string_value(json_object_get(fields, "summary"));
+	const char *policy = json_string_value(json_object_get(fields, "shipped_policy"));
 	AUTO_FREE char *more = log ? record_alarm(log, event, fields) : NULL;
+	AUTO_FREE char *advised =
+		policy ? text_format("%s; dmvx has a policy for this program: try --policy %s",
+				     summary, policy)
+		       : NULL;
 
-	announce(summary ? summary : event, more, terminal);
+	announce(advised ?: summary ?: event, more, terminal);
 	json_decref(fields);
 }

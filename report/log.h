@@ -25,13 +25,16 @@ void log_event(struct log *log, const char *event, json_t *fields);
 void log_notice(struct log *log, const char *format, ...) PRINTF_LIKE(2);
 
 /*
- * Logs a "divergence" or "follower-lost" event, whose "summary" also goes as one line to the
+ * Logs an event that is an alarm. Its "summary" also goes as one line to the
  * descriptor (unless it is -1) and to syslog, and starts the command. It never waits for a reader.
  */
 void log_alarm(struct log *log, const char *event, json_t *fields, int terminal);
 
 /* A JSON string from raw text, escaped. */
 json_t *log_text(const char *raw);
+
+/* The word as a shell needs it, since the operator will paste it into one. The caller frees it. */
+char *shell_word(const char *word);
 
 /* Frees the log. There is nothing to flush. */
 void log_close(struct log *log);

@@ -47,7 +47,7 @@ static json_t *frame_fields(const Dmvx__Frame *frame)
 	return fields;
 }
 
-static void set_backtrace(json_t *fields, const Dmvx__Side *side, const Dmvx__Frame *site)
+void set_backtrace(json_t *fields, const Dmvx__Side *side, const Dmvx__Frame *site)
 {
 	json_t *frames = must(json_array());
 

@@ -115,3 +115,18 @@ void show_backtraces(const json_t *variants)
 	}
 	show_builds(leader, follower);
 }
+
+void show_backtrace(const json_t *crash)
+{
+	const json_t *frames = json_object_get(crash, "backtrace");
+
+	if (json_array_size(frames))
+		page_heading("Backtrace");
+	for (size_t i = 0; i < json_array_size(frames); i++) {
+		AUTO_FREE char *label = text_format("#%zu", i);
+		AUTO_FREE char *text = frame_text(json_array_get(frames, i));
+
+		page_paragraph(label, text, INK_PLAIN);
+	}
+	show_builds(crash, NULL);
+}

@@ -1,4 +1,4 @@
-/* The hex and text view of two outputs, one above the other where they differ. */
+/* The hex and text view of inputs, and of two outputs, one above the other where they differ. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -11,6 +11,7 @@
 #define ROW_SIZE 16UL
 #define BYTES_BEFORE (4 * ROW_SIZE)
 #define BYTES_SHOWN (16 * ROW_SIZE)
+#define INPUT_SHOWN (32 * ROW_SIZE)
 #define NO_BYTE (-1)
 
 /* The part of an output that the log holds. */
@@ -20,10 +21,8 @@ struct excerpt {
 	u64 size; /* Of the whole output. */
 };
 
-static struct excerpt excerpt_of(const json_t *event, size_t side)
+static struct excerpt excerpt_in(const json_t *data)
 {
-	const json_t *variant = json_array_get(json_object_get(event, "variants"), side);
-	const json_t *data = json_object_get(variant, "data");
 	const char *hex = json_string_value(json_object_get(data, "hex"));
 	u64 start = field_count(data, "offset");
 
@@ -31,6 +30,13 @@ static struct excerpt excerpt_of(const json_t *event, size_t side)
 		return (struct excerpt){ .size = UINT64_MAX };
 	return (struct excerpt){ hex, start, start + strspn(hex, "0123456789abcdef") / 2,
 				 field_count(data, "size") };
+}
+
+static struct excerpt excerpt_of(const json_t *event, size_t side)
+{
+	const json_t *variant = json_array_get(json_object_get(event, "variants"), side);
+
+	return excerpt_in(json_object_get(variant, "data"));
 }
 
 static int byte_at(const struct excerpt *excerpt, u64 offset)
@@ -160,4 +166,60 @@ void show_bytes(const json_t *event)
 	if (first > start || end > first + BYTES_SHOWN)
 		page_paragraph("", "The log holds more of the output: add --json to get it.",
 			       INK_FAINT);
+}
+
+/* A request is easier to read, and to search for, in one piece than sixteen bytes at a time. */
+static void print_text(const struct excerpt *input, u64 end)
+{
+	char text[4 * INPUT_SHOWN + 1] = "", *at = text;
+
+	for (u64 offset = input->start; offset < end; offset++) {
+		int byte = byte_at(input, offset);
+
+		if (byte == '\r' || byte == '\n')
+			at = stpcpy(at, byte == '\r' ? "\\r" : "\\n");
+		else
+			at += sprintf(at, glyph(byte) == byte ? "%c" : "\\x%02x", byte);
+	}
+	page_paragraph("text", text, INK_PLAIN);
+}
+
+static void show_input(const json_t *input, size_t age, bool with_bytes)
+{
+	struct excerpt bytes = excerpt_in(input), twice[PAGE_SIDES] = { bytes, bytes };
+	u64 end = smaller(bytes.end, bytes.start + (with_bytes ? INPUT_SHOWN : 4 * ROW_SIZE));
+	AUTO_FREE char *label = text_format("-%zu", age);
+	AUTO_FREE char *client = field_text(input, "client");
+	AUTO_FREE char *origin =
+		text_format("%" PRIu64 " bytes from %s", field_count(input, "size"),
+			    *client ? client : "a client without a known address");
+
+	page_paragraph(label, origin, INK_STRONG);
+	print_text(&bytes, end);
+	for (u64 offset = bytes.start; with_bytes && offset < end; offset += ROW_SIZE) {
+		AUTO_FREE char *place = text_format("%" PRIu64, offset);
+		struct line line = line_at(twice, offset);
+
+		print_side(place, "", &line, 0);
+	}
+	if (with_bytes && end < bytes.end)
+		page_paragraph("", "The log holds more of this input: add --json to get it.",
+			       INK_FAINT);
+}
+
+/* Other clients' inputs get one line each. */
+void show_inputs(const json_t *event)
+{
+	const json_t *inputs = json_object_get(event, "inputs");
+	json_t *culprit = json_object_get(event, "client");
+	size_t count = json_array_size(inputs);
+
+	if (count)
+		page_heading("Last inputs");
+	for (size_t i = 0; i < count; i++) {
+		const json_t *input = json_array_get(inputs, i);
+
+		show_input(input, count - i,
+			   !culprit || json_equal(culprit, json_object_get(input, "client")));
+	}
 }

@@ -13,13 +13,14 @@
 #define CANDIDATES_MAX 10
 
 static const char help[] =
-	"Usage: dmvx log [--json] [FILE]\n"
+	"Usage: dmvx log [--all] [--json] [FILE]\n"
 	"       dmvx log show [--json] [ID] [FILE]\n"
 	"       dmvx log export --redact [FILE]\n"
 	"\n"
-	"Lists the events in a log, shows one divergence in full (by default the latest), or\n"
-	"prints a copy without program data, for a bug report.\n"
+	"Lists the events in a log, shows one divergence or crash in full (by default the latest\n"
+	"divergence), or prints a copy without program data, for a bug report.\n"
 	"\n"
+	"  --all      list every repeat of an alarm, rather than count them at the end\n"
 	"  --json     print events as JSON, one a line\n"
 	"  --redact   keep only the fields that hold no program data\n"
 	"  --help     print this help\n"
@@ -36,7 +37,7 @@ struct request {
 		SHOW,
 		EXPORT
 	} action;
-	int json, redact, help;
+	int all, json, redact, help;
 	const char *id, *file;
 	json_t *found;
 	json_t *candidates; /* Its keys are the ids that start with "id": one more than are named.
@@ -46,6 +47,7 @@ struct request {
 static bool parse_options(struct request *request, int argc, char **argv)
 {
 	const struct option options[] = {
+		{ "all", no_argument, &request->all, true },
 		{ "json", no_argument, &request->json, true },
 		{ "redact", no_argument, &request->redact, true },
 		{ "help", no_argument, &request->help, true },
@@ -89,9 +91,9 @@ static bool parse_words(struct request *request, char **word)
 }
 
 /* The latest match is kept, but a whole id wins over one that only starts with it. */
-static void consider(struct request *request, json_t *divergence)
+static void consider(struct request *request, json_t *event)
 {
-	AUTO_FREE char *id = field_text(divergence, "id");
+	AUTO_FREE char *id = field_text(event, "id");
 
 	if (request->id) {
 		if (strncmp(id, request->id, strlen(request->id)) != 0)
@@ -100,9 +102,12 @@ static void consider(struct request *request, json_t *divergence)
 			return;
 		if (json_object_size(request->candidates) <= CANDIDATES_MAX)
 			json_object_set_new(request->candidates, id, json_null());
+	} else if (field_is(event, "event", "crash") &&
+		   field_is(request->found, "event", "divergence")) {
+		return;
 	}
 	json_decref(request->found);
-	request->found = json_incref(divergence);
+	request->found = json_incref(event);
 }
 
 static void take_event(json_t *event, void *context)
@@ -111,9 +116,11 @@ static void take_event(json_t *event, void *context)
 
 	if (request->action == EXPORT) {
 		export_redacted(event);
-	} else if (request->action == LIST) {
+	} else if (request->action == LIST && (request->json || request->all)) {
 		(request->json ? event_print_json : list_event)(event);
-	} else if (field_is(event, "event", "divergence")) {
+	} else if (request->action == LIST) {
+		list_grouped(event);
+	} else if (event_has_report(event)) {
 		consider(request, event);
 	}
 }
@@ -141,7 +148,7 @@ static bool show_found(const struct request *request, const char *path)
 		return false;
 	}
 	if (request->found)
-		(request->json ? event_print_json : show_divergence)(request->found);
+		(request->json ? event_print_json : show_alarm)(request->found);
 	else if (request->id)
 		complain("%s has no divergence %s; dmvx log lists those it has", path, request->id);
 	else
@@ -162,6 +169,7 @@ static bool serve(struct request *request)
 	bool done = events_read(path, take_event, request) &&
 		    (request->action != SHOW || show_found(request, path));
 
+	list_repeats();
 	json_decref(request->found);
 	json_decref(request->candidates);
 	return done;

@@ -102,6 +102,13 @@ void page_paragraph(const char *label, const char *text, enum ink ink)
 	}
 }
 
+void page_line(const char *label, const char *text, enum ink ink)
+{
+	print_label(label, false);
+	page_print(ink, "%s", text);
+	putchar('\n');
+}
+
 void page_columns(const char *label, char *const texts[PAGE_SIDES], enum ink ink)
 {
 	for (const char *left = texts[0], *right = texts[1]; *left || *right; label = "") {

@@ -24,5 +24,8 @@ void page_heading(const char *title);
 /* A label and its text, wrapped. Prints nothing if the text is empty. */
 void page_paragraph(const char *label, const char *text, enum ink ink);
 
+/* The same, never wrapped, for what is to be pasted. */
+void page_line(const char *label, const char *text, enum ink ink);
+
 /* The same with a text for each side. INK_ALARM also marks the row in the margin. */
 void page_columns(const char *label, char *const texts[PAGE_SIDES], enum ink ink);

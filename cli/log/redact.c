@@ -23,6 +23,14 @@ static json_t *file_name(const json_t *value)
 	return json_is_string(value) ? json_string(basename(json_string_value(value))) : NULL;
 }
 
+/* Without the path that it may hold. */
+static json_t *plain_setting(const json_t *value)
+{
+	const char *text = json_string_value(value), *path = text ? strchr(text, '/') : NULL;
+
+	return path ? json_sprintf("%.*sPATH", (int)(path - text), text) : scalar(value);
+}
+
 /* Numbers and flags pass. Strings, addresses and structures all have other characters. */
 static json_t *plain_arguments(const json_t *arguments)
 {
@@ -76,18 +84,35 @@ static const struct safe variant[] = {
 static const struct safe cause[] = {
 	KEEP("code", scalar),
 	KEEP("text", scalar),
-	KEEP("setting", scalar),
+	KEEP("setting", plain_setting),
 	{ 0 },
 };
 
 static const struct safe past_call[] = { KEEP("call", scalar), KEEP("result", scalar), { 0 } };
 
 static const struct safe divergence[] = {
-	KEEP("id", scalar),	    KEEP("kind", scalar),
-	KEEP("summary", scalar),    KEEP("took_effect", scalar),
-	KEEP("argument", scalar),   KEEP("offset", scalar),
-	NEST("cause", cause),	    NEST("variants", variant),
-	NEST("history", past_call), { 0 },
+	KEEP("id", scalar),
+	KEEP("kind", scalar),
+	KEEP("summary", scalar),
+	KEEP("took_effect", scalar),
+	KEEP("argument", scalar),
+	KEEP("offset", scalar),
+	NEST("cause", cause),
+	NEST("variants", variant),
+	NEST("history", past_call),
+	KEEP("shipped_policy", scalar),
+	{ 0 },
+};
+
+static const struct safe crash[] = {
+	KEEP("id", scalar),
+	KEEP("summary", scalar),
+	KEEP("signal", scalar),
+	KEEP("pid", scalar),
+	KEEP("executable", file_name),
+	NEST("backtrace", frame),
+	KEEP("unlogged", scalar),
+	{ 0 },
 };
 
 static const struct safe start[] = {
@@ -109,6 +134,7 @@ static const struct safe events[] = {
 	NEST("start", start),
 	NEST("exit", end),
 	NEST("divergence", divergence),
+	NEST("crash", crash),
 };
 
 static json_t *keep_nested(const json_t *value, const struct safe *fields);

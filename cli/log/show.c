@@ -5,6 +5,7 @@
 #include "cli/log/page.h"
 #include "cli/log/reader.h"
 #include "cli/log/views.h"
+#include "report/log.h"
 
 #define ERRNO_MAX 4095
 
@@ -30,16 +31,20 @@ static void show_effect(const json_t *event)
 
 static void show_overview(const json_t *event)
 {
-	AUTO_FREE char *headline = divergence_headline(event);
+	AUTO_FREE char *headline = alarm_headline(event);
 	AUTO_FREE char *name = field_text(event, "name");
 	AUTO_FREE char *run = field_text(event, "run");
 	AUTO_FREE char *program = text_format("%s, run %s", name, run);
 
-	page_print(INK_ALARM, "Divergence %s", headline);
+	page_print(INK_ALARM, "%s %s", field_is(event, "event", "crash") ? "Crash" : "Divergence",
+		   headline);
 	fputs("\n\n", stdout);
 	page_paragraph("program", program, INK_PLAIN);
 	show_field("time", event, "time");
 	show_field("kind", event, "kind");
+	show_field("executable", event, "executable");
+	show_field("pid", event, "pid");
+	show_field("client", event, "client");
 	show_field("detail", event, "detail");
 	show_effect(event);
 }
@@ -47,7 +52,8 @@ static void show_overview(const json_t *event)
 static void show_cause(const json_t *cause)
 {
 	AUTO_FREE char *setting = field_text(cause, "setting");
-	AUTO_FREE char *advice = text_format("--set %s", setting);
+	AUTO_FREE char *word = shell_word(setting);
+	AUTO_FREE char *advice = text_format("--set %s", word);
 
 	if (!json_is_object(cause))
 		return;
@@ -55,7 +61,19 @@ static void show_cause(const json_t *cause)
 	show_field("cause", cause, "code");
 	show_field("", cause, "text");
 	if (*setting)
-		page_paragraph("if benign", advice, INK_STRONG);
+		page_line("if benign", advice, INK_STRONG);
+	else
+		show_field("file", cause, "file");
+}
+
+static void show_shipped_policy(const json_t *event)
+{
+	AUTO_FREE char *name = field_text(event, "shipped_policy");
+	AUTO_FREE char *advice = text_format(
+		"dmvx has a policy for this program, which is not in use: try --policy %s", name);
+
+	if (*name)
+		page_paragraph("policy", advice, INK_STRONG);
 }
 
 static const json_t *side_field(const json_t *variants, size_t side, const char *key)
@@ -145,14 +163,24 @@ static void show_history(const json_t *history)
 	}
 }
 
-void show_divergence(const json_t *event)
+static void show_divergence(const json_t *event)
 {
 	const json_t *variants = json_object_get(event, "variants");
 
-	show_overview(event);
 	show_cause(json_object_get(event, "cause"));
+	show_shipped_policy(event);
 	show_calls(event, variants);
 	show_bytes(event);
 	show_backtraces(variants);
 	show_history(json_object_get(event, "history"));
+}
+
+void show_alarm(const json_t *event)
+{
+	show_overview(event);
+	if (field_is(event, "event", "crash"))
+		show_backtrace(event);
+	else
+		show_divergence(event);
+	show_inputs(event);
 }

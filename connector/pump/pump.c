@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/descriptors.h"
+#include "base/order.h"
 #include "connector/pump/confine.h"
 #include "connector/pump/pulse.h"
 #include "connector/pump/role.h"
@@ -57,6 +58,17 @@ static void obey_about_stream(const struct frame *frame)
 	} else if (stream_moves(stream)) {
 		pump.role->flush(stream);
 	}
+}
+
+/* The monitor waits to read the ledger until this has been done, or has turned out impossible. */
+static void flush_for_ledger(const struct frame *frame)
+{
+	obey_about_stream(frame);
+	struct stream *stream = stream_find(frame->subject);
+
+	pump.ledger->complete = stream && stream_moves(stream) && stream->clerk &&
+				clerk_read(stream->clerk, stream->ring, stream->head.ring);
+	shared_replace(&pump.ledger->wanted, frame->subject, 0);
 }
 
 static void abandon_peers(void)
@@ -110,7 +122,10 @@ static void obey(const struct frame *frame)
 		pulse_start(&monitor_pulse, pump.loop, frame->subject);
 		break;
 	default:
-		obey_about_stream(frame);
+		if (load_acquire(&pump.ledger->wanted) == frame->subject)
+			flush_for_ledger(frame);
+		else
+			obey_about_stream(frame);
 	}
 }
 
@@ -237,6 +252,7 @@ static void run(const struct pump_setup *setup, pid_t monitor)
 	pump = (struct pump){ .loop = must(ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV)),
 			      .role = setup->follower ? &receiver_role : &sender_role,
 			      .counters = setup->counters,
+			      .ledger = setup->ledger,
 			      .timeout_ms = setup->timeout_ms };
 	channel_start(&pump.channel, pump.loop, setup->channel, on_orders);
 	monitor_pulse = (struct pulse){ .other = monitor,

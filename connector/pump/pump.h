@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "connector/pump/channel.h"
+#include "connector/pump/ledger.h"
 #include "connector/pump/shared.h"
 
 struct pump_setup {
@@ -13,6 +14,7 @@ struct pump_setup {
 	u32 timeout_ms;
 	struct connector_counters *counters;
 	int channel;
+	struct ledger *ledger;
 };
 
 /* Forks it. Returns as fork() does in the parent. */
@@ -24,6 +26,7 @@ extern struct pump {
 	const struct pump_role *role;
 	struct channel channel;
 	struct connector_counters *counters;
+	struct ledger *ledger;
 	u32 timeout_ms;
 	bool ending; /* The monitor has gone. What it gave is still being sent. */
 } pump;

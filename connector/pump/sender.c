@@ -77,6 +77,7 @@ static bool collect(struct stream *stream)
 		return false;
 	}
 	stream->head = head;
+	clerk_read(stream->clerk, stream->ring, head.ring);
 	pump.counters->lag_bytes_max =
 		larger(pump.counters->lag_bytes_max, head.ring - stream->tail.ring);
 	for (unsigned i = 0; i < FOLLOWERS_MAX; i++)
@@ -89,6 +90,12 @@ static void sender_flush(struct stream *stream)
 {
 	keep_busy(stream, false);
 	collect(stream);
+}
+
+static void sender_open(struct stream *stream)
+{
+	stream->clerk = clerk_start(pump.ledger, stream->id);
+	sender_flush(stream);
 }
 
 static bool can_slow_down(const struct stream *stream, struct positions before)
@@ -118,6 +125,8 @@ static void sender_close(struct stream *stream)
 {
 	if (stream_moves(stream))
 		collect(stream);
+	clerk_stop(stream->clerk);
+	stream->clerk = NULL;
 }
 
 static void sender_serve(struct peer *peer, struct stream *stream, struct queue *outbox)
@@ -184,7 +193,7 @@ static const char *sender_receive(struct peer *peer, const struct frame *frame)
 }
 
 const struct pump_role sender_role = {
-	.open = sender_flush,
+	.open = sender_open,
 	.flush = sender_flush,
 	.close = sender_close,
 	.poll = sender_poll,

@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "connector/pump/clerk.h"
 #include "connector/pump/shared.h"
 #include "connector/link/frame.h"
 #include "proto/buffer.h"
@@ -24,6 +25,7 @@ struct stream {
 	bool tampered;
 	struct cursors *cursors;
 	u8 *ring;
+	struct clerk *clerk; /* The leader's. */
 	struct positions head, tail;
 	ev_timer timer;
 	unsigned quiet;	   /* Polls in a row that found nothing new. */

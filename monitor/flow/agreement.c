@@ -9,6 +9,12 @@
 
 #include "monitor/flow/internal.h"
 
+static void tell_agreed(struct task *task)
+{
+	if (flow.setup.agreed)
+		flow.setup.agreed(task);
+}
+
 static void prove(u8 proof[PROOF_SIZE], struct group *group, const u8 *record, size_t size)
 {
 	SHA256_CTX context;
@@ -40,6 +46,7 @@ void agreement_await(struct task *task, const struct writer *entry)
 		fiber_wait();
 	agreement->task = NULL;
 	barrier_await(others, INFINITY);
+	tell_agreed(task);
 }
 
 void agreement_heard(unsigned peer, const Dmvx__Verdict *verdict)
@@ -94,5 +101,6 @@ bool agreement_answer(struct task *task, const struct received *entry)
 	message.body_case = DMVX__CONTROL__BODY_VERDICT;
 	message.verdict = &verdict;
 	peers_send(&message);
+	tell_agreed(task);
 	return !verdict.refusal;
 }

@@ -10,8 +10,10 @@ struct flow_setup {
 	const struct plan *plan;
 	bool typed_heap;
 	bool asks_sandbox; /* The leader is under a seccomp filter that this follower is not. */
-	void (*recorded)(
-		struct task *task); /* Told of each call that the leader's monitor records. */
+	/* Told of each call that the leader's monitor records. */
+	void (*recorded)(struct task *task);
+	/* Told of each lockstep call that matches, before it is made. May be NULL. */
+	void (*agreed)(struct task *task);
 };
 
 struct flow_counters {

@@ -4,6 +4,7 @@
 
 #include "engine/offer.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/sighting.h"
 
 #define SIZE_ROOM 16
 
@@ -201,6 +202,7 @@ static void leader_carry(struct task *task)
 	const struct hooks *hooks;
 	Dmvx__Annex annex = DMVX__ANNEX__INIT;
 
+	sighting_before(task, &annex);
 	if (call_needs_file(call))
 		descriptor_classify(task);
 	task_encode_call(task);
@@ -210,6 +212,7 @@ static void leader_carry(struct task *task)
 	}
 	enum record_type type = make_call(task, &annex);
 
+	sighting_after(task, &annex);
 	if ((task->tracee.dead && !task->tracee.born) || !record(task, type, &annex))
 		return;
 	/* The followers have work to do, or have been waiting for this. */

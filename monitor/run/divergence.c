@@ -1,6 +1,8 @@
 /* Brings both sides of a divergence to the leader's monitor, which logs it. */
 #include "base/cleanup.h"
+#include "monitor/run/blame.h"
 #include "monitor/run/internal.h"
+#include "monitor/run/mapped-files.h"
 #include "monitor/run/recovery.h"
 #include "report/divergence.h"
 #include "report/side.h"
@@ -91,32 +93,83 @@ void divergence_tell_leader(const struct failure *failure)
 	send_divergence(divergence);
 }
 
+/* Adds what only the leader's host knows. Whatever a follower has put there is dropped. */
+static void complete_leader(Dmvx__Divergence *divergence, struct group *group, struct task *task)
+{
+	Dmvx__Side *leader = divergence->leader;
+
+	side_set_process(leader, group, task);
+	leader->backtrace = NULL;
+	leader->site = NULL;
+	leader->changed_file = NULL;
+	if (task && !task->tracee.dead) {
+		side_set_backtrace(leader, task);
+		leader->changed_file = mapped_files_find_changed(task);
+		if (divergence->moved_on)
+			side_set_site(leader, task);
+	}
+	if (group && divergence->has_kept_position && leader->data_size <= KEPT_MAX) {
+		side_set_data(leader, group->buffer + divergence->kept_position % KEPT_SIZE,
+			      leader->data_size);
+		side_trim_data(leader, divergence->follower, SIDE_DATA_MAX);
+	}
+}
+
+static void release_leader(Dmvx__Side *leader)
+{
+	backtrace_free(leader);
+	dmvx__frame__free_unpacked(leader->site, NULL);
+	free(leader->descriptor);
+	free(leader->changed_file);
+}
+
+static json_t *describe(Dmvx__Divergence *divergence)
+{
+	struct task_place place = { divergence->stream, divergence->task, divergence->position };
+	struct group *group = group_find(place.stream);
+	struct task *task = group && place.task < SLOT_COUNT ? group->tasks[place.task] : NULL;
+	int fd = side_descriptor(divergence->leader);
+	/* Before the history is taken, so that this shows any close that came first. */
+	char *present = task && !task->tracee.dead && fd >= 0
+				? descriptor_describe(task->process->pid, fd)
+				: NULL;
+	struct history history = history_take(place.stream);
+
+	/* A leader that went on may have closed it, and given its number to a later connection. */
+	divergence->leader->descriptor = fd >= 0 && divergence->moved_on
+						 ? blame_descriptor(&history, place, fd, present)
+						 : present;
+	complete_leader(divergence, group, task);
+	json_t *fields = divergence_fields(divergence, run.policy->log_data);
+
+	blame_client(fields, &history, place,
+		     divergence->kind == DMVX__DIVERGENCE__KIND__DATA ||
+			     divergence->kind == DMVX__DIVERGENCE__KIND__ARGUMENT);
+	if (run.shipped_policy)
+		json_object_set_new(fields, "shipped_policy", log_text(run.shipped_policy));
+	release_leader(divergence->leader);
+	free(history.ledger);
+	return fields;
+}
+
+static u64 reported;
+
+u64 divergences_count(void)
+{
+	return reported;
+}
+
 void divergence_report(const struct failure *failure)
 {
-	Dmvx__Divergence found = placed(failure);
-	const Dmvx__Divergence *given = failure->described ? &failure->divergence : &found;
-	Dmvx__Side none = DMVX__SIDE__INIT;
-	Dmvx__Side leader = given->leader ? *given->leader : own_side(failure->task);
-	Dmvx__Side follower = given->follower ? *given->follower : none;
-	Dmvx__Divergence divergence = *given;
-	struct group *group = group_find(given->stream);
-	struct task *task = group && given->task < SLOT_COUNT ? group->tasks[given->task] : NULL;
+	Dmvx__Divergence divergence = failure->described ? failure->divergence : placed(failure);
+	Dmvx__Side leader = divergence.leader ? *divergence.leader : own_side(failure->task);
+	Dmvx__Side follower = divergence.follower ? *divergence.follower : own_side(NULL);
 
 	divergence.leader = &leader;
 	divergence.follower = &follower;
-	leader.site = NULL;
-	leader.descriptor = NULL;
-	side_set_process(&leader, group, task);
-	side_set_backtrace(&leader, task);
-	if (task)
-		side_set_leaders_call(&leader, task, given->moved_on);
-	if (group && given->has_kept_position && leader.data_size <= KEPT_MAX) {
-		side_set_data(&leader, group->buffer + given->kept_position % KEPT_SIZE,
-			      leader.data_size);
-		side_trim_data(&leader, &follower, SIDE_DATA_MAX);
-	}
+	reported++;
+	json_t *fields = describe(&divergence);
 	AUTO_CLOSE int terminal = ending_open_terminal();
-	json_t *fields = divergence_fields(&divergence, run.policy->log_data);
 
 	recovery_note_report(fields);
 	log_alarm(run.log, "divergence", fields, terminal);

@@ -156,7 +156,7 @@ void ending_exit(int status)
 	FOR_EACH_TASK (task)
 		if (!task->tracee.dead && task->process != spared)
 			tgkill(task->process->pid, task->tracee.tid, SIGKILL);
-	close_run(W_EXITCODE(status, 0));
+	close_run(status ? W_EXITCODE(status, 0) : run.root_status);
 	if (spared)
 		make_exit(spared, status);
 	_exit(0);

@@ -27,6 +27,7 @@ struct run_role {
 	const struct flow_role *flow;
 	int (*judge)(const struct failure *failure);
 	bool (*keeps_unreaped)(pid_t pid, int status);
+	void (*log_crash)(struct task *task, json_t *fields);
 };
 
 extern const struct run_role run_as_leader, run_as_follower;
@@ -49,6 +50,7 @@ extern struct run {
 	bool sandboxed;	   /* It is under a seccomp filter that it inherited. */
 	bool inquiring;	   /* It has found a divergence, and waits for a follower's side of it. */
 	const char *transport;
+	char *shipped_policy; /* One that is meant for the program, and not in use. */
 	char *stats_file, *observe_file;
 
 	/* A follower's. */
@@ -97,10 +99,17 @@ void divergence_wrecked(struct group *group, const char *detail);
 /* If the leader is only waiting to hear a follower's side of one, decides it without. */
 void divergence_conclude(void);
 
+u64 divergences_count(void);
+
+/* crash.c */
+void crash_log_as_leader(struct task *task, json_t *fields);
+void crash_log_as_follower(struct task *task, json_t *fields);
+
 /* side.c. The group and the task may be gone. */
 void side_set_process(Dmvx__Side *side, const struct group *group, struct task *task);
 void side_set_backtrace(Dmvx__Side *side, struct task *task); /* Slow: it reads debug files. */
-void side_set_leaders_call(Dmvx__Side *side, struct task *task, bool has_moved_on);
+void side_set_site(Dmvx__Side *side, struct task *task);
+int side_descriptor(const Dmvx__Side *side); /* The one that its call acts on, or -1. */
 void side_set_current_call(Dmvx__Side *side, struct task *task);
 
 /* messages.c */

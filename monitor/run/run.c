@@ -12,6 +12,9 @@
 #include "base/random.h"
 #include "monitor/calls/calls.h"
 #include "monitor/image/cpu.h"
+#include "monitor/run/blame.h"
+#include "monitor/run/crash.h"
+#include "monitor/run/mapped-files.h"
 #include "monitor/run/observe.h"
 
 /* Above the variants' code, and below where the kernel puts executables. */
@@ -120,18 +123,25 @@ bool run_connect(struct link *const links[], unsigned count, struct error *error
 	return connector;
 }
 
+static void note_call(struct task *task)
+{
+	observe_call(task);
+	mapped_files_note(task);
+}
+
 /* Gives each folder what it needs of the run, once the policy, the log and the loop are there. */
 bool run_hand_out(struct error *error)
 {
 	const struct run_role *role = run.role;
 
+	blame_start();
 	tasks_start(&(struct tasks_setup){ run.plan, run.window, run.loop, run.log, role->groups,
 					   run_decide, stats_absorb, barrier_before_death,
 					   role->keeps_unreaped });
 	calls_start(
 		&(struct calls_setup){ run.policy, carry_child, run.allowed, run.follower_exec });
 	flow_start(&(struct flow_setup){ role->flow, run.plan, run.policy->typed_heap,
-					 run.leader_sandboxed, observe_call });
+					 run.leader_sandboxed, note_call, crash_watch });
 	return images_start(&(struct image_setup){ run.policy, run.plan, run.window, run.variant,
 						   run.features, role->loader },
 			    error);

@@ -37,18 +37,21 @@ void side_set_process(Dmvx__Side *side, const struct group *group, struct task *
 	side->executable = task ? task->process->executable : group->last_executable;
 }
 
-/* The descriptor is looked up now. After an asynchronous call its number may have been reused. */
-void side_set_leaders_call(Dmvx__Side *side, struct task *task, bool has_moved_on)
+/* Where the leader last made the side's call. */
+void side_set_site(Dmvx__Side *side, struct task *task)
 {
-	struct reader entry = { .at = side->entry.data, .left = side->entry.len };
-
-	if (!side->has_row || side->row >= ROW_COUNT || task->tracee.dead)
-		return;
-	if (has_moved_on)
+	if (side->has_row && side->row < ROW_COUNT)
 		side->site =
 			backtrace_locate(task->tracee.tid, task->seat.control->sites[side->row]);
-	if (rows[side->row].args[0].kind == ARG_FD && entry.left)
-		side->descriptor = descriptor_describe(task->process->pid, (int)get_number(&entry));
+}
+
+int side_descriptor(const Dmvx__Side *side)
+{
+	struct reader entry = { .at = side->entry.data, .left = side->entry.len };
+	bool has_one = side->has_row && side->row < ROW_COUNT && entry.left &&
+		       rows[side->row].args[0].kind == ARG_FD;
+
+	return has_one ? (int)get_number(&entry) : -1;
 }
 
 /* The call that the task is making, in the monitor or in ipmon. */

@@ -147,6 +147,7 @@ const struct run_role run_as_follower = {
 	.loader = &loader_as_follower,
 	.flow = &flow_as_follower,
 	.judge = judge_as_follower,
+	.log_crash = crash_log_as_follower,
 };
 
 void monitor_follow(struct link *link, const struct trees *allowed, const char *log_file)

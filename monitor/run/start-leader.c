@@ -17,6 +17,7 @@
 #include "monitor/run/observe.h"
 #include "monitor/run/recovery.h"
 #include "monitor/run/roll.h"
+#include "policy/advice.h"
 
 /* What the program inherits, taken before the monitor changes its own. */
 static Dmvx__Hello hello = DMVX__HELLO__INIT;
@@ -154,6 +155,7 @@ static bool begin_output(char **kept, const char *path, bool (*save)(void), cons
 static bool open_outputs(const struct launch *launch, struct error *error)
 {
 	run.log = log_open(launch->log_file, run.id, launch->name, launch->on_event, error);
+	run.shipped_policy = shipped_advice(launch->program, launch->policy_name);
 	return run.log &&
 	       begin_output(&run.stats_file, launch->stats_file, stats_write, "--stats", error) &&
 	       begin_output(&run.observe_file, launch->observe_file, observe_write, "--observe",
@@ -260,6 +262,7 @@ const struct run_role run_as_leader = {
 	.loader = &loader_as_leader,
 	.flow = &flow_as_leader,
 	.judge = judge_as_leader,
+	.log_crash = crash_log_as_leader,
 	.keeps_unreaped = ending_keeps_last,
 };
 

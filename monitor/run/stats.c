@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
+#include "monitor/run/crash.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/observe.h"
 
@@ -68,9 +69,10 @@ json_t *stats_json(void)
 	json_t *prediction =
 		json_pack("{sI sI}", "misses", all.mispredictions, "retries", all.retries);
 
-	return json_pack("{si so so so s{sI} so ss}", "version", 1, "calls", calls, "link", links,
-			 "follower", follower, "cache", "misses", carried.cache_misses,
-			 "prediction", prediction, "arbiter", arbiter_name());
+	return json_pack("{si so so so s{sI} so s{sI sI} ss}", "version", 1, "calls", calls, "link",
+			 links, "follower", follower, "cache", "misses", carried.cache_misses,
+			 "prediction", prediction, "alarms", "divergences", divergences_count(),
+			 "crashes", crashes_count(), "arbiter", arbiter_name());
 }
 
 bool stats_save(const char *path, mode_t mode, json_t *figures)

@@ -24,6 +24,7 @@ static void open_stream(u32 id)
 void links_start(bool follower)
 {
 	static struct connector_counters counters;
+	static struct ledger ledger;
 	static struct ev_loop *loop;
 	struct link *ends[2];
 	struct error error;
@@ -31,7 +32,8 @@ void links_start(bool follower)
 	loop = loop ?: ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV);
 	pump = (struct pump){ .loop = loop,
 			      .role = follower ? &receiver_role : &sender_role,
-			      .counters = &counters };
+			      .counters = &counters,
+			      .ledger = &ledger };
 	peer_count = follower ? 1 : LINK_PEERS;
 	for (unsigned i = 0; i < peer_count; i++) {
 		REQUIRE(link_pair(ends, &error));

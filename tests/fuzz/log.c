@@ -16,9 +16,10 @@ static void print_event(json_t *event, void *context)
 {
 	(void)context;
 	list_event(event);
+	list_grouped(event);
 	event_print_json(event);
 	export_redacted(event);
-	show_divergence(event);
+	show_alarm(event);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)

@@ -172,6 +172,11 @@ bool __wrap_connector_lives(void)
 	return true;
 }
 
+struct ledger *__wrap_connector_ledger(void)
+{
+	return NULL;
+}
+
 #define IGNORED(function)   \
 	void function(void) \
 	{                   \

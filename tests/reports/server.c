@@ -6,6 +6,7 @@
  * Each request is one read, and starts with one of the words in obey().
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
@@ -24,7 +25,7 @@
 #define CONNECTIONS_MAX 256
 #define REQUEST_MAX 8192
 #define FIRST_PART 3
-#define LAG_STEPS 200000000
+#define LAG_STEPS 20000000
 
 struct request {
 	struct sockaddr_storage sender;
@@ -94,7 +95,7 @@ static bool is_follower(void)
 	return (unsigned long)is_follower >> 40 != 0x20;
 }
 
-/* Lets the leader get far ahead. */
+/* Lets the leader get ahead. */
 static void lag(void)
 {
 	for (volatile long step = 0; is_follower() && step < LAG_STEPS; step++)
@@ -147,6 +148,36 @@ static void fetch(struct request *request)
 		exit(EXIT_FAILURE);
 }
 
+/* Leaks the stack's address to the client, or to a file that it then closes. */
+static void leak_elsewhere(struct request *request)
+{
+	void *address = &address;
+	FILE *file = *request->text == 'f' ? fopen("my file", "w") : NULL;
+
+	if (!file) {
+		reply(request, &address, sizeof(address));
+		return;
+	}
+	lag();
+	fprintf(file, "%p\n", address);
+	fclose(file);
+}
+
+/* "map+" first changes the file itself, and "map!" also acts oddly in the follower. */
+static void send_mapped(struct request *request)
+{
+	static const char *bytes;
+	static int fd;
+
+	if (!bytes) {
+		fd = open("mapped", O_RDWR);
+		bytes = mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0);
+	}
+	if (request->text[3] == '+' && write(fd, "own", 3) != 3)
+		exit(EXIT_FAILURE);
+	reply(request, request->text[3] == '!' && is_follower() ? "?" : bytes, 1);
+}
+
 static bool says(const struct request *request, const char *word)
 {
 	return !strncmp(request->text, word, strlen(word));
@@ -160,21 +191,31 @@ static bool obey(struct request *request)
 		fetch(request);
 	if (says(request, "mark"))
 		marked = request->fd;
-	if (says(request, "hold"))
-		return marked = request->fd, true;
-	if (says(request, "lag"))
-		lag();
-	if (says(request, "leak") || says(request, "lag"))
+	if (says(request, "hold")) {
+		marked = request->fd;
+		return true;
+	}
+	if (says(request, "leak") || says(request, "last"))
 		leak(request);
 	if (says(request, "tell"))
 		leak(&(struct request){ .fd = marked });
+	if (says(request, "file") || says(request, "stack"))
+		leak_elsewhere(request);
+	if (says(request, "map")) {
+		send_mapped(request);
+		return true;
+	}
+	if (says(request, "quit"))
+		signal(SIGSEGV, _exit);
 	if (says(request, "hijack"))
 		hijack();
 	if (says(request, "report"))
 		signal(SIGSEGV, die_again);
-	if (says(request, "crash") || says(request, "report") ||
+	if (says(request, "crash") || says(request, "quit") || says(request, "report") ||
 	    (says(request, "child") && !fork()))
 		fault();
+	if (says(request, "sync"))
+		close(creat("synced", 0600));
 	if (says(request, "abort"))
 		abort();
 	if (says(request, "survive"))
@@ -182,7 +223,7 @@ static bool obey(struct request *request)
 	if (says(request, "exit"))
 		exit(EXIT_SUCCESS);
 	reply(request, "ok", 2);
-	return !says(request, "lag");
+	return !says(request, "last");
 }
 
 static void *converse(void *descriptor)

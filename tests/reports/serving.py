@@ -1,12 +1,15 @@
 """Runs server.c under dmvx-run, and plays its clients."""
 
+import contextlib
 import os
+import signal
 import socket
 import sys
 import tempfile
 from pathlib import Path
 
-from testbed.checks import PATIENCE, expect_equal, skipping
+from testbed.checks import PATIENCE, call, expect_equal, skipping
+from testbed.processes import kill, living
 from testbed.run import DIVERGED, Run
 
 BUILD = Path(sys.argv[1])
@@ -40,8 +43,8 @@ class Client:
 
 
 class Server(Run):
-    def __init__(self, style, *options, family="tcp", call="read"):
-        super().__init__(BUILD, Path.cwd(), [SERVER, family, style, call], options)
+    def __init__(self, style, *options, family="tcp", call="read", program=SERVER):
+        super().__init__(BUILD, Path.cwd(), [program, family, style, call], options)
         runs.append(self)
         self.family = family
         self.port = int(self.until(self.stdout, "the port"))
@@ -49,9 +52,34 @@ class Server(Run):
     def connect(self):
         return Client(self.family, self.port)
 
+    @contextlib.contextmanager
+    def running_ahead(self):
+        """Meanwhile the local follower is given no records."""
+        processes = living()
+        (monitor,) = (each.tracer for each in processes if each.pid == self.pid)
+        children = [each.pid for each in processes if each.parent == monitor]
+        (connector,) = (each.pid for each in processes
+                        if each.parent in children and each.name == "dmvx-connector")
+        kill(connector, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            kill(connector, signal.SIGCONT)
+
+    def crash(self):
+        return self.until(lambda: self.events("crash"), "a crash")[0]
+
     def divergence(self):
         self.finish(DIVERGED, ["divergence"])
         return self.events("divergence")[0]
+
+
+def dmvx_log(*words):
+    return call(BUILD / "bin/dmvx", "log", *words).decode()
+
+
+def functions_in(event):
+    return [frame.get("function") for frame in event["backtrace"]]
 
 
 def main(functions):

@@ -7,7 +7,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from serving import SERVER, Server, main
+from serving import SERVER, Server, functions_in, main
 from testbed.checks import expect, expect_equal, until
 
 
@@ -35,7 +35,7 @@ def test_stop_first():
     server.expect_alarms()
     os.close(lease)
     follower = server.divergence()["variants"][1]
-    expect("leak" in [frame.get("function") for frame in follower["backtrace"]], "no leak()")
+    expect("leak" in functions_in(follower), "no leak()")
 
 
 def test_never_explained():
