@@ -125,6 +125,16 @@ static void return_natively(struct call *call)
 		host_write(call, call->registers[copy], &call->result, sizeof(call->result));
 }
 
+/* A fork counts in the parent, and as the child's start. */
+static bool duplicates_descriptors(const struct call *call)
+{
+	u16 row = call->decoded.row;
+
+	return row == ROW_dup || row == ROW_dup3 || row == ROW_fcntl_F_DUPFD ||
+	       row == ROW_fcntl_F_DUPFD_CLOEXEC || row == ROW_start ||
+	       call->row->hook == HOOK_CLONE || call->passes_rights;
+}
+
 /* Brings the file map and the tokens up to date, once the result is recorded. */
 void call_finish(struct call *call)
 {
@@ -134,6 +144,10 @@ void call_finish(struct call *call)
 		return;
 	predict_learn(call);
 	return_natively(call);
+	if (duplicates_descriptors(call))
+		epoll_note_duplicates(call);
+	if (call->decoded.row == ROW_epoll_create1)
+		epoll_note_sole(call, (u64)call->result);
 	switch (call->row->hook) {
 	case HOOK_OPEN:
 		if (call->flags & RECORD_LOCAL)
@@ -153,8 +167,7 @@ void call_finish(struct call *call)
 		break;
 	case HOOK_EPOLL_CTL:
 		if ((s32)argument(call, 1) != EPOLL_CTL_DEL)
-			token_save(call, TOKEN_EPOLL(argument(call, 0), argument(call, 2)),
-				   call->word);
+			epoll_keep_word(call);
 		break;
 	case HOOK_SIGPROCMASK:
 		if (argument(call, 1))

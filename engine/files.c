@@ -4,9 +4,19 @@
 #include "engine/host.h"
 
 #define USED_AT (WINDOW_FILES - sizeof(u32))
+#define HISTORY_AT (USED_AT - sizeof(struct epoll_history))
 #define TOKENS_AT (WINDOW_FILES + FILES_MAX * sizeof(struct file))
 #define TOKENS_MAX (1U << 19)
 #define TOKEN_PROBES 4096
+
+/* Each generation can double the tokens, which are never removed. Beyond this, there is no new one.
+ */
+#define MANY_TOKENS (TOKENS_MAX / 8)
+
+struct epoll_history {
+	u32 duplications, generation, tokens;
+	u32 is_used; /* The generation has a token. */
+};
 
 struct registration {
 	u64 token, word;
@@ -101,11 +111,11 @@ s64 file_open_local(struct call *call, u64 flags)
 
 /*
  * Returns the address of the token's entry or of the free one that it would take, or 0. Entries
- * are never removed: there are only as many tokens as pairs of descriptor numbers in use.
+ * are never removed: there are only a few tokens for each pair of descriptor numbers in use.
  */
 static u64 token_place(struct call *call, u64 token, struct registration *found)
 {
-	u32 start = 2 * (u32)token + 0x9e3779b1U * (u32)(token >> 32);
+	u32 start = 2 * (u32)token + 0x9e3779b1U * (u32)(token >> TOKEN_FD_BITS);
 
 	for (u32 i = 0; i < TOKEN_PROBES; i++) {
 		u64 at = call->seat->window + TOKENS_AT + (start + i) % TOKENS_MAX * sizeof(*found);
@@ -134,4 +144,57 @@ bool token_find(struct call *call, u64 token, u64 *word)
 		return false;
 	*word = entry.word;
 	return true;
+}
+
+static struct epoll_history history_get(struct call *call)
+{
+	struct epoll_history history = { 0 };
+
+	host_read(call, &history, call->seat->window + HISTORY_AT, sizeof(history));
+	return history;
+}
+
+static void history_set(struct call *call, const struct epoll_history *history)
+{
+	host_write(call, call->seat->window + HISTORY_AT, history, sizeof(*history));
+}
+
+void epoll_note_duplicates(struct call *call)
+{
+	struct epoll_history history = history_get(call);
+
+	history.duplications++;
+	history.generation += history.is_used && history.tokens < MANY_TOKENS;
+	history.is_used = false;
+	history_set(call, &history);
+}
+
+u64 epoll_token(struct call *call)
+{
+	return TOKEN_EPOLL(argument(call, 0), argument(call, 2),
+			   history_get(call).generation % GENERATIONS);
+}
+
+void epoll_keep_word(struct call *call)
+{
+	struct epoll_history history = history_get(call);
+	u64 token = epoll_token(call), word;
+
+	history.tokens += !token_find(call, token, &word);
+	history.is_used = true;
+	history_set(call, &history);
+	token_save(call, token, call->word);
+}
+
+bool epoll_is_sole(struct call *call)
+{
+	struct file file = file_get(call, argument(call, 0));
+
+	return file.flags & FILE_SOLE && file.offset == history_get(call).duplications;
+}
+
+void epoll_note_sole(struct call *call, u64 fd)
+{
+	file_set(call, fd,
+		 &(struct file){ .flags = FILE_SOLE, .offset = history_get(call).duplications });
 }

@@ -25,6 +25,7 @@ enum file_flag {
 	/* The leader's. Neither is ever FILE_KNOWN, so that its monitor carries every read. */
 	FILE_ADDRESSES = 1 << 10, /* A file in /proc that holds addresses. */
 	FILE_SIGNALS = 1 << 11,	  /* A signalfd. */
+	FILE_SOLE = 1 << 12,	  /* See epoll_is_sole(). */
 };
 
 struct file {
@@ -56,8 +57,29 @@ bool file_can_open_local(u64 flags);
  * The kernel hands some of the program's words back to it later: epoll data, a timer's value. They
  * may be pointers, so the kernel and the records get a token, and each variant keeps its own word.
  */
-#define TOKEN_EPOLL(epoll, fd) ((u64)((u32)(epoll) + 1) << 32 | (u32)(fd))
+#define TOKEN_EPOLL(epoll, fd, generation)                                    \
+	((u64)((u32)(epoll) + 1) << 32 | (u64)(generation) << TOKEN_FD_BITS | \
+	 (u32)(fd) % (1U << TOKEN_FD_BITS))
+#define TOKEN_FD_BITS 22
 #define TOKEN_TIMER(id) (0xffffffffULL << 32 | (u32)(id))
 
 bool token_save(struct call *call, u64 token, u64 word);
 bool token_find(struct call *call, u64 token, u64 *word);
+
+/*
+ * A registration can outlive its descriptor's number, if the file has a duplicate. So after each
+ * call that can make one, new tokens get another generation. The monitor uses those from this
+ * number up.
+ */
+#define GENERATIONS 256
+
+void epoll_note_duplicates(struct call *call);
+
+/* For an epoll_ctl: the token that the kernel is given, and keeping the word once it has that. */
+u64 epoll_token(struct call *call);
+void epoll_keep_word(struct call *call);
+
+/* Whether no other process is known to hold the instance. Each call that duplicates raises doubt.
+ */
+bool epoll_is_sole(struct call *call);
+void epoll_note_sole(struct call *call, u64 fd);

@@ -42,6 +42,8 @@ enum route lead_route(struct call *call)
 	if (route != ROUTE_FAST)
 		return route;
 	if ((hook == HOOK_OPEN && !(call->flags & RECORD_LOCAL)) ||
+	    (hook == HOOK_EPOLL_CTL && (s32)argument(call, 1) != EPOLL_CTL_DEL &&
+	     !epoll_is_sole(call)) ||
 	    (hook == HOOK_SEND && (call->passes_rights || lead_connects(call))))
 		return ROUTE_LOCKSTEP;
 	/* With held output, no call changes a file before it has been compared. */
@@ -63,7 +65,7 @@ static void register_token(struct call *call)
 	if ((s32)argument(call, 1) == EPOLL_CTL_DEL ||
 	    !host_read(call, &event, argument(call, 3), sizeof(event)))
 		return;
-	event.data.u64 = TOKEN_EPOLL(argument(call, 0), argument(call, 2));
+	event.data.u64 = epoll_token(call);
 	call_redirect(call, 3, host_stage(call, &event, sizeof(event)));
 }
 

@@ -108,7 +108,7 @@ enum row_flag {
 	ROW_NEW_PAIR = 1 << 9,	   /* Its output is two. */
 	ROW_CLOCK = 1 << 10,	   /* Never waits, but is what programs poll with. */
 	ROW_COPIES = 1 << 11,	   /* Sends bytes that the program does not hold. */
-	ROW_PROBE = 1 << 12,	   /* Refused, and only some builds try it before an older call. */
+	ROW_PROBE = 1 << 12,	   /* Refused with no notice: some builds try it, and do without. */
 };
 
 /* What is irregular about a call. */

@@ -12,6 +12,8 @@ struct hooks {
 	void (*propose)(struct task *task, Dmvx__Annex *annex);
 	/* Follower, once the entry has matched. */
 	void (*consider)(struct task *task, const Dmvx__Annex *annex, Dmvx__Verdict *verdict);
+	/* The same, for a call that needs no consent and so may also come without lockstep. */
+	void (*hear)(struct task *task, const Dmvx__Annex *annex);
 	/* Leader, in place of lead_execute(). */
 	void (*lead)(struct task *task, Dmvx__Annex *annex);
 	/* Follower, if the leader's call succeeded. */
@@ -42,10 +44,6 @@ void clone_set_up_child(struct task *task);
 
 /* The leader's: asks the kernel what argument 0 is. */
 void descriptor_classify(struct task *task);
-
-/* For a read of a file that describes the variant itself. False if it is none after all. */
-bool descriptor_lead_private(struct task *task);
-bool descriptor_follow_private(struct task *task);
 
 /* False if the fault is the program's own. If it read the counter, that is left to be carried. */
 bool clock_emulate(struct task *task, bool *reads_counter);

@@ -111,16 +111,6 @@ void descriptors_list(struct task *task, Dmvx__NewImage *image)
 	closedir(folder);
 }
 
-bool descriptor_lead_private(struct task *task)
-{
-	return text_read_privately(task);
-}
-
-bool descriptor_follow_private(struct task *task)
-{
-	return text_read_privately(task);
-}
-
 static void lead_open(struct task *task, Dmvx__Annex *annex)
 {
 	struct call *call = &task->call;
@@ -132,7 +122,7 @@ static void lead_open(struct task *task, Dmvx__Annex *annex)
 		return;
 	const struct proc_file *file = proc_file_behind(task, (u64)call->result, &subject);
 
-	if (file && !file->blank) {
+	if (file && proc_file_is_refused(file)) {
 		notice("opening /proc/PID/%s fails with EACCES: dmvx does not allow it",
 		       file->name);
 		TASK_CALL(task, SYS_close, (u64)call->result);

@@ -125,6 +125,7 @@ static void lead_exec(struct task *task, Dmvx__Annex *annex)
 	read_arguments(task, annex->image);
 	layout_describe(task, annex->image);
 	descriptors_list(task, annex->image);
+	limits_describe(task, annex->image);
 }
 
 static u64 stage_strings(struct task *task, char *const strings[], size_t count)
@@ -181,6 +182,7 @@ static void follow_exec(struct task *task, const Dmvx__Annex *annex)
 	}
 	const char *path = own_path(image->path);
 
+	limits_take_leaders(task, image);
 	LIST_FOREACH (thread, &task->process->tasks, link)
 		robust_release(thread);
 	s64 result = TASK_CALL(task, SYS_execve, stage_name(task, path, image->name),

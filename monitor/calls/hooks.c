@@ -1,7 +1,6 @@
 /* Which hooks a call has, and those that are only a few lines. */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "monitor/calls/handover.h"
@@ -115,26 +114,6 @@ static void keep_timer_value(struct task *task, const Dmvx__Annex *annex)
 		token_save(call, TOKEN_TIMER(id), value);
 }
 
-/* Limits on memory and descriptors decide private calls, which each variant makes for itself. */
-static void follow_limit(struct task *task, const Dmvx__Annex *annex)
-{
-	struct call *call = &task->call;
-	s32 pid = (s32)argument(call, 0), resource = (s32)argument(call, 1);
-	struct rlimit wanted, limit;
-
-	(void)annex;
-	if ((pid && pid != task->process->leader_pid) || !argument(call, 2) ||
-	    !task_read(task, &wanted, argument(call, 2), sizeof(wanted)))
-		return;
-	if (resource == RLIMIT_NOFILE)
-		task->process->descriptor_limit = wanted.rlim_cur;
-	if ((resource != RLIMIT_STACK && resource != RLIMIT_AS && resource != RLIMIT_DATA) ||
-	    prlimit(task->tracee.tid, (enum __rlimit_resource)resource, NULL, &limit))
-		return;
-	limit.rlim_cur = smaller(wanted.rlim_cur, limit.rlim_max);
-	prlimit(task->tracee.tid, (enum __rlimit_resource)resource, &limit, NULL);
-}
-
 /* A process that is really undumpable cannot be read by an unprivileged monitor. */
 static void emulate_dumpable(struct task *task, Dmvx__Annex *annex)
 {
@@ -209,7 +188,6 @@ static const struct hooks fault_hooks = { .lead = hook_pass_turn, .after = deliv
 static const struct hooks own_hooks = { .lead = lead_own, .follow = follow_own };
 static const struct hooks robust_hooks = { .follow = note_robust_list };
 static const struct hooks timer_hooks = { .after = keep_timer_value };
-static const struct hooks limit_hooks = { .follow = follow_limit };
 static const struct hooks dumpable_hooks = { .lead = emulate_dumpable };
 static const struct hooks moving_hooks = { .lead = change_directory, .follow = follow_directory };
 
@@ -229,6 +207,7 @@ static const struct hooks *const by_hook[HOOK_COUNT] = {
 	[HOOK_TIMER_CREATE] = &timer_hooks,
 	[HOOK_ROBUST_LIST] = &robust_hooks,
 	[HOOK_RLIMIT] = &limit_hooks,
+	[HOOK_EPOLL_CTL] = &epoll_hooks,
 	[HOOK_GET_DUMPABLE] = &dumpable_hooks,
 	[HOOK_SET_DUMPABLE] = &dumpable_hooks,
 	[HOOK_PSEUDO] = &pseudo_hooks,
@@ -260,6 +239,10 @@ static const struct hooks *usual_hooks(const struct call *call)
 		return &queue_hooks;
 	if (call->decoded.row == ROW_rt_sigtimedwait)
 		return &await_signal_hooks;
+	if (call->decoded.row == ROW_mlockall)
+		return &lock_all_hooks;
+	if (call->decoded.row == ROW_munlockall)
+		return &unlock_all_hooks;
 	if (call_reads_file(call))
 		return &read_hooks;
 	if (call->row->flags & ROW_CHANGES)

@@ -16,7 +16,8 @@ extern const struct hooks clone_hooks, vfork_done_hooks, exec_hooks, exit_hooks,
 	mprotect_hooks, library_hooks, open_hooks, changes_hooks, dup_to_hooks, close_range_hooks,
 	rdtsc_hooks, table_full_hooks;
 
-extern const struct hooks read_hooks, queue_hooks, await_signal_hooks;
+extern const struct hooks read_hooks, queue_hooks, await_signal_hooks, limit_hooks, lock_all_hooks,
+	unlock_all_hooks, epoll_hooks;
 
 void hook_pass_turn(struct task *task, Dmvx__Annex *annex);
 void hook_execute_too(struct task *task, const Dmvx__Annex *annex);
@@ -24,6 +25,10 @@ void hook_execute_too(struct task *task, const Dmvx__Annex *annex);
 void signal_note_mask(struct task *task);
 void descriptors_reclassify(struct task *task);
 void descriptors_list(struct task *task, Dmvx__NewImage *image);
+
+/* At an exec, for the limits that decide private calls. */
+void limits_describe(struct task *task, Dmvx__NewImage *image);
+void limits_take_leaders(struct task *task, const Dmvx__NewImage *image);
 
 /* Copies into the buffers of the read in hand. Returns how much they took, or an error. */
 s64 read_buffers_fill(struct task *task, const void *bytes, u64 size);

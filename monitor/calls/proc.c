@@ -14,6 +14,11 @@
 #define STAT_STATE 3
 #define STAT_FIELDS_MAX 64
 
+/* Where the columns of "limits" start. */
+#define LIMITS_SOFT 26
+#define LIMITS_HARD 47
+#define LIMITS_UNIT 68
+
 char *proc_read_whole(struct task *task, int fd)
 {
 	char *text = NULL;
@@ -137,21 +142,55 @@ static void auxv_fill(FILE *out, char *blanked, const struct task *subject)
 		fwrite(&entry, sizeof(entry), 1, out);
 }
 
+static void put_limit(FILE *out, rlim_t limit)
+{
+	if (limit == RLIM_INFINITY)
+		fprintf(out, "%-20s ", "unlimited");
+	else
+		fprintf(out, "%-20lu ", limit);
+}
+
+static rlim_t parse_limit(const char *column)
+{
+	return isdigit((u8)*column) ? strtoul(column, NULL, 10) : RLIM_INFINITY;
+}
+
+/* Under a heading, each resource has a line, in the order of their numbers. */
+static void limits_correct(FILE *out, char *text, const struct task *subject)
+{
+	int resource = -1;
+
+	for (char *line; (line = strsep(&text, "\n")) && text; resource++) {
+		if (subject && limit_is_kept(resource) && strlen(line) >= LIMITS_UNIT) {
+			struct rlimit shown =
+				limit_shown(subject->process, resource,
+					    (struct rlimit){ parse_limit(line + LIMITS_SOFT),
+							     parse_limit(line + LIMITS_HARD) });
+
+			fwrite(line, 1, LIMITS_SOFT, out);
+			put_limit(out, shown.rlim_cur);
+			put_limit(out, shown.rlim_max);
+			line += LIMITS_UNIT;
+		}
+		fprintf(out, "%s\n", line);
+	}
+}
+
 static const struct proc_file proc_files[] = {
-	{ "maps", maps_blank, maps_fill, false },
-	{ "smaps", maps_blank, smaps_fill, false },
-	{ "auxv", auxv_blank, auxv_fill, false },
+	{ .name = "maps", .blank = maps_blank, .fill = maps_fill },
+	{ .name = "smaps", .blank = maps_blank, .fill = smaps_fill },
+	{ .name = "auxv", .blank = auxv_blank, .fill = auxv_fill },
 	/* Scripts pass whole lines of this around, to learn another process's state or parent. */
-	{ "stat", stat_blank, stat_fill, true },
-	{ "smaps_rollup", maps_blank_whole, NULL, false },
-	{ "numa_maps", numa_maps_blank, NULL, false },
-	{ "syscall", syscall_blank, NULL, false },
-	{ "timers", timers_blank, NULL, false },
-	/* In these, addresses are the offsets or the names. "mem" would also reach ipmon's memory.
-	 */
-	{ "mem", NULL, NULL, false },
-	{ "pagemap", NULL, NULL, false },
-	{ "map_files", NULL, NULL, false },
+	{ .name = "stat", .blank = stat_blank, .fill = stat_fill, .fills_only_own = true },
+	{ .name = "smaps_rollup", .blank = maps_blank_whole },
+	{ .name = "numa_maps", .blank = numa_maps_blank },
+	{ .name = "syscall", .blank = syscall_blank },
+	{ .name = "timers", .blank = timers_blank },
+	{ .name = "limits", .correct = limits_correct },
+	/* Refused: addresses are their offsets or names. "mem" would also reach ipmon's memory. */
+	{ .name = "mem" },
+	{ .name = "pagemap" },
+	{ .name = "map_files" },
 };
 
 const struct proc_file *proc_file_named(const char *name)

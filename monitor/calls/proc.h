@@ -10,12 +10,20 @@
 
 struct proc_file {
 	const char *name;
-	/* Writes the kernel's text without its addresses. NULL if the file may not be read. */
+	/* Writes the kernel's text without its addresses. */
 	void (*blank)(FILE *out, char *text);
 	/* Writes the blanked text with the subject's addresses. If NULL, it stays blank. */
 	void (*fill)(FILE *out, char *blanked, const struct task *subject);
 	bool fills_only_own; /* It stays blank for any process but the reader's. */
+	/* In place of "blank", for a file that shows what dmvx has changed. The subject may be
+	 * NULL. */
+	void (*correct)(FILE *out, char *text, const struct task *subject);
 };
+
+static inline bool proc_file_is_refused(const struct proc_file *file)
+{
+	return !file->blank && !file->correct;
+}
 
 /* NULL for a file that holds no address. */
 const struct proc_file *proc_file_named(const char *name);

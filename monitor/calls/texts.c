@@ -79,7 +79,9 @@ static s64 take_text(struct task *task, int fd, const struct proc_file *file, Dm
 		return -errno;
 	FILE *out = must(open_memstream(&blanked, &size));
 
-	if (*kernels)
+	if (file->correct)
+		file->correct(out, kernels, task_by_leader_tid(sent->subject));
+	else if (*kernels)
 		file->blank(out, kernels);
 	fclose(out);
 	sent->has_blanked = true;
@@ -93,7 +95,7 @@ static s64 describe(struct task *task, Dmvx__ProcText *sent)
 	const struct proc_file *file = proc_file_behind(task, argument(call, 0), &sent->subject);
 	AUTO_CLOSE int fd = task_take_fd(task, argument(call, 0));
 
-	if (!file || !file->blank)
+	if (!file || proc_file_is_refused(file))
 		return -EACCES;
 	const struct text *known = text_find((u64)lseek(fd, 0, SEEK_CUR));
 
@@ -114,18 +116,10 @@ void text_lead(struct task *task, Dmvx__Annex *annex)
 		annex->proc_text = sent;
 }
 
-static const struct task *find_subject(pid_t leader_tid)
-{
-	FOR_EACH_TASK (task)
-		if (task->leader_tid == leader_tid && !task->tracee.dead)
-			return task;
-	return NULL;
-}
-
 static void fill(struct task *task, struct text *text, const Dmvx__ProcText *sent)
 {
 	const struct proc_file *file = proc_file_named(sent->name);
-	const struct task *subject = find_subject(sent->subject);
+	const struct task *subject = task_by_leader_tid(sent->subject);
 	size_t size = sent->blanked.len;
 	char *blanked = task_keep(task, calloc(size + 1, 1));
 

@@ -98,6 +98,8 @@ bool agreement_answer(struct task *task, const struct received *entry)
 		verdict.refusal = "has no room for the arguments of a call";
 	else if (hooks->consider)
 		hooks->consider(task, entry->annex, &verdict);
+	if (hooks->hear)
+		hooks->hear(task, entry->annex);
 	message.body_case = DMVX__CONTROL__BODY_VERDICT;
 	message.verdict = &verdict;
 	peers_send(&message);

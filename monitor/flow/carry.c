@@ -1,7 +1,6 @@
 /* A task's life under the monitor: it runs, it stops, and each stop goes to the right place. */
 #include "monitor/flow/internal.h"
 
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/order.h"
@@ -34,23 +33,9 @@ static void carry_pseudo(struct task *task, enum row_number row, u64 argument)
 	flow.setup.role->carry(task);
 }
 
-static bool changes_window(const struct call *call)
-{
-	if (call->row->hook == HOOK_MMAP && !(argument(call, 3) & MAP_FIXED))
-		return false;
-	if (call->row->hook == HOOK_MREMAP)
-		return window_overlaps(argument(call, 0), argument(call, 1)) ||
-		       (argument(call, 3) & MREMAP_FIXED &&
-			window_overlaps(argument(call, 4), argument(call, 2)));
-	/* The kernel refuses a range that wraps. */
-	return call->row->flags & ROW_RANGE &&
-	       argument(call, 1) <= UINT64_MAX - (argument(call, 0) & ADDRESS_BITS) &&
-	       window_overlaps(argument(call, 0), argument(call, 1));
-}
-
 static bool carry_loader(struct task *task)
 {
-	struct event event = { ROW_unknown };
+	struct event event = { .row = ROW_unknown };
 
 	if (!loader_carry(task, &event))
 		return false;
@@ -83,8 +68,6 @@ static bool carry_private(struct task *task)
 		tracee_return(&task->tracee, 0);
 		return true;
 	}
-	if (call_reads_private_file(&task->call))
-		return flow.setup.role->read_privately(task);
 	return task->seat.plan->route[task->call.decoded.row] == ROUTE_PRIVATE ||
 	       (hooks->private && hooks->private(task));
 }
@@ -129,7 +112,7 @@ static void on_call(struct task *task)
 	} else if (offset < WINDOW_SIZE) {
 		task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
 			     "ipmon's code was used for a call that ipmon never makes");
-	} else if (changes_window(&task->call)) {
+	} else if (window_is_changed_by(&task->call)) {
 		task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
 			     "the program tried to change the monitor's own mappings");
 	} else if (task->seat.slot->finished) {
@@ -183,6 +166,7 @@ static void carry_until_death(struct task *task)
 		int signal = task->tracee.signals.inject;
 
 		task_end_call(task);
+		robust_watch(task);
 		task->tracee.signals.inject = 0;
 		task->tracee.at_call = false;
 		registers_set(task->tracee.tid, &task->tracee.site);

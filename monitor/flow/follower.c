@@ -171,6 +171,5 @@ static bool match_death(struct task *holder)
 const struct flow_role flow_as_follower = {
 	.carry = follower_carry,
 	.finish_with_signal = follower_signal,
-	.read_privately = descriptor_follow_private,
 	.end_stream = match_death,
 };

@@ -19,7 +19,6 @@ struct flow_role {
 	void (*carry)(struct task *task);
 	/* ipmon has carried the call, and a signal is due before it returns. */
 	void (*finish_with_signal)(struct task *task);
-	bool (*read_privately)(struct task *task);
 	/* The task's process has died, and it has the turn. False if that went to another task. */
 	bool (*end_stream)(struct task *holder);
 	/* The first process has died before its exec. May be NULL. */

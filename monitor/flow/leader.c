@@ -54,6 +54,8 @@ static void refuse(struct task *task, enum route route)
 
 	if (route == ROUTE_DENIED)
 		notice("%s fails with EPERM: the policy denies it", row->name);
+	else if (row->flags & ROW_PROBE)
+		return; /* The C library expects that, and falls back. */
 	else if (call->number == -1)
 		notice("a 32-bit call fails with %s: dmvx does not support it", error);
 	else if (call->decoded.row == ROW_unknown)
@@ -263,7 +265,6 @@ static void never_started(struct task *task)
 const struct flow_role flow_as_leader = {
 	.carry = leader_carry,
 	.finish_with_signal = finish_with_signal,
-	.read_privately = descriptor_lead_private,
 	.end_stream = record_death,
 	.never_started = never_started,
 };

@@ -10,10 +10,6 @@
 #include "connector/pump/confine.h"
 #include "monitor/run/internal.h"
 
-#define TRACE_OPTIONS                                                                             \
-	(PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | \
-	 PTRACE_O_TRACEFORK | PTRACE_O_TRACECLONE)
-
 /* Everything in Landlock's first version that changes a file system. */
 #define FILE_CHANGES                                                   \
 	((2 * LANDLOCK_ACCESS_FS_MAKE_SYM - 1) &                       \

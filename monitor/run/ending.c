@@ -129,6 +129,8 @@ static void make_exit(struct process *root, int status)
 			break;
 		if (tid == task->tracee.tid)
 			steer_to_exit(task, status, report >> 16 == PTRACE_EVENT_SECCOMP);
+		else if (report >> 16 == PTRACE_EVENT_EXIT)
+			ptrace(PTRACE_CONT, tid, NULL, NULL);
 	}
 }
 

@@ -62,12 +62,26 @@ void run_prepare(const struct policy *policy, u32 variant, u64 secret)
 	fill_open_hows(run.plan);
 }
 
+/* Limits that were meant for the program, which keeps them. Only privilege lifts a hard one. */
+static void lift_own_limits(void)
+{
+	static const enum __rlimit_resource lifted[] = { RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA,
+							 RLIMIT_FSIZE };
+	struct rlimit limit;
+
+	for (size_t i = 0; i < COUNT_OF(lifted); i++) {
+		setrlimit(lifted[i], &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
+		getrlimit(lifted[i], &limit);
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(lifted[i], &limit);
+	}
+}
+
 /* Leaves open only the first three descriptors and the one given. */
 void run_become_monitor(int kept_fd)
 {
 	static const int ignored[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGXFSZ };
 	const int kept[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, kept_fd };
-	struct rlimit files;
 	sigset_t child;
 
 	keep_descriptors(kept, COUNT_OF(kept));
@@ -80,9 +94,7 @@ void run_become_monitor(int kept_fd)
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	sigprocmask(SIG_SETMASK, &child, NULL);
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
+	lift_own_limits();
 }
 
 /* Short of them, a monitor would fail at some later call, in any of many ways. */

@@ -46,6 +46,8 @@ void task_close_fds(struct task *task, const int fds[], unsigned count);
 
 void task_forget_tid(struct task *task);
 void task_take_tid(struct task *task, pid_t tid);
+/* A task has stopped on its way out, before the kernel releases its mutexes. */
+void robust_hold(pid_t tid);
 void reap_adopt(struct task *task);
 void stage_release(struct task *task);
 void failure_unreachable(const struct tracee *tracee);

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/pidfd.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -110,16 +109,12 @@ static s64 pass_fds(struct task *task, int fds[], unsigned count)
 s64 task_give_fds(struct task *task, int fds[], unsigned count)
 {
 	s64 result = pass_fds(task, fds, count);
-	struct rlimit own, raised;
+	struct rlimit limit;
 
-	if (result != -EMFILE || prlimit(task->tracee.tid, RLIMIT_NOFILE, NULL, &own))
-		return result;
-	raised.rlim_cur = own.rlim_cur + PASSED_MAX + 2;
-	raised.rlim_max = larger(own.rlim_max, raised.rlim_cur);
-	if (prlimit(task->tracee.tid, RLIMIT_NOFILE, &raised, NULL))
+	if (result != -EMFILE || !limit_lift(task, RLIMIT_NOFILE, &limit))
 		return result;
 	result = pass_fds(task, fds, count);
-	prlimit(task->tracee.tid, RLIMIT_NOFILE, &own, NULL);
+	limit_restore(task, RLIMIT_NOFILE, &limit);
 	return result;
 }
 

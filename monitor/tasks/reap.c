@@ -140,7 +140,9 @@ static void report(pid_t tid, int status)
 {
 	struct task *task = status >> 16 == PTRACE_EVENT_EXEC ? execed(tid) : task_find(tid);
 
-	if (task && !WIFSTOPPED(status) && tid == task->process->pid) {
+	if (status >> 16 == PTRACE_EVENT_EXIT) {
+		robust_hold(tid);
+	} else if (task && !WIFSTOPPED(status) && tid == task->process->pid) {
 		process_died(task->process, status);
 	} else if (task && !WIFSTOPPED(status)) {
 		died(task, status);

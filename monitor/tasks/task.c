@@ -34,6 +34,14 @@ struct task *task_find(pid_t tid)
 	return found ? *found : NULL;
 }
 
+struct task *task_by_leader_tid(pid_t tid)
+{
+	FOR_EACH_TASK (task)
+		if (task->leader_tid == tid && !task->tracee.dead)
+			return task;
+	return NULL;
+}
+
 /* At once when it dies: the kernel may give the number to another. */
 void task_forget_tid(struct task *task)
 {
@@ -62,6 +70,7 @@ struct process *process_create(pid_t pid, const struct process *parent)
 		process->has_window = true;
 		process->attributes = parent->attributes;
 		process->descriptor_limit = parent->descriptor_limit;
+		memcpy(process->limits, parent->limits, sizeof(process->limits));
 		process->executable = copy_text(parent->executable);
 		process->root = copy_text(parent->root);
 	} else {

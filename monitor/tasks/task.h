@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "engine/engine.h"
 #include "monitor/peers/peers.h"
+#include "monitor/tasks/limits.h"
 #include "monitor/trace/trace.h"
 
 /* In a run. Each process costs the monitor about six of the 65,530 mappings that Linux allows. */
@@ -45,6 +46,7 @@ struct process {
 	char *executable;
 	char *root;	      /* A follower's: the leader's root directory, if it has changed. */
 	u64 descriptor_limit; /* A follower's: the leader's RLIMIT_NOFILE. */
+	struct kept_limit limits[KEPT_LIMITS];
 	struct attributes attributes;
 	struct image *image; /* One allocation, which only image/ can look into. */
 	LIST_ENTRY(process) link;
@@ -64,8 +66,10 @@ struct in_hand {
 	struct allocation *allocations;
 	struct extent *extents;
 	struct mapped mapped;
-	bool wants_bytes;	     /* A follower has no copy of the file that is being mapped. */
-	bool vforked;		     /* The task has yet to wait for its child. */
+	bool wants_bytes; /* A follower has no copy of the file that is being mapped. */
+	bool vforked;	  /* The task has yet to wait for its child. */
+	bool awaits_lock; /* It sleeps on a priority-inheriting futex. */
+	u64 shared_token; /* For a registration with an epoll instance that others hold. */
 	const Dmvx__Control *answer; /* The leader's, to what a follower asked. */
 };
 
@@ -77,9 +81,11 @@ struct task {
 	struct call call;
 	struct in_hand in_hand;
 	u64 robust_list;
-	bool lending;	 /* Its vfork's child still runs in its memory. */
-	u32 new_stream;	 /* A new task's; 0 if it joins its parent's group. */
-	u64 tid_address; /* Where a new task must find the leader's tid. */
+	bool stops_at_death;
+	double held_until; /* It has been killed, and waits for the turn until then. Otherwise 0. */
+	bool lending;	   /* Its vfork's child still runs in its memory. */
+	u32 new_stream;	   /* A new task's; 0 if it joins its parent's group. */
+	u64 tid_address;   /* Where a new task must find the leader's tid. */
 	LIST_ENTRY(task) link;
 };
 
@@ -116,9 +122,13 @@ void process_release_lender(struct process *process);
 void process_doom(struct process *process);
 void robust_release(struct task *task);
 
+/* For a stopped task. If it shares memory, its death will wait for the turn. */
+void robust_watch(struct task *task);
+
 struct task *task_create(struct process *process, pid_t tid, void (*body)(void *));
 void task_destroy(struct task *task);
 struct task *task_find(pid_t tid);
+struct task *task_by_leader_tid(pid_t tid);
 unsigned tasks_count(void);
 
 /* These give the first for NULL. */

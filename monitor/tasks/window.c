@@ -46,10 +46,40 @@ bool window_overlaps(u64 start, u64 size)
 	       (start >= tasks.setup.window || size > tasks.setup.window - start);
 }
 
+/* The kernel refuses any range that wraps once it is rounded up, and more for munmap. */
+static bool range_is_refused(const struct call *call)
+{
+	u64 start = argument(call, 0) & ADDRESS_BITS, size = argument(call, 1);
+
+	return start % page_size() || size > UINT64_MAX - page_size() + 1 - start ||
+	       (call->decoded.row == ROW_munmap && size > ADDRESS_BITS - start);
+}
+
+bool window_is_changed_by(const struct call *call)
+{
+	if (call->row->hook == HOOK_MMAP && !(argument(call, 3) & MAP_FIXED))
+		return false;
+	if (call->row->hook == HOOK_MREMAP)
+		return window_overlaps(argument(call, 0), argument(call, 1)) ||
+		       (argument(call, 3) & MREMAP_FIXED &&
+			window_overlaps(argument(call, 4), argument(call, 2)));
+	return call->row->flags & ROW_RANGE && !range_is_refused(call) &&
+	       window_overlaps(argument(call, 0), argument(call, 1));
+}
+
 static s64 map(struct task *task, u64 at, u64 size, u64 protection, int fd, u64 offset)
 {
-	return TASK_CALL(task, SYS_mmap, tasks.setup.window + at, size, protection,
-			 MAP_SHARED | MAP_FIXED, (u64)fd, offset);
+	u64 arguments[CALL_ARGS] = { tasks.setup.window + at, size,    protection,
+				     MAP_SHARED | MAP_FIXED,  (u64)fd, offset };
+	s64 result = task_call(task, SYS_mmap, arguments);
+	struct rlimit limit;
+
+	/* A process that is over its limit cannot even replace a mapping, but it can still fork. */
+	if (result != -ENOMEM || !limit_lift(task, RLIMIT_AS, &limit))
+		return result;
+	result = task_call(task, SYS_mmap, arguments);
+	limit_restore(task, RLIMIT_AS, &limit);
+	return result;
 }
 
 static s64 map_group(struct task *task, bool with_image)
@@ -133,6 +163,8 @@ bool window_renew(struct task *task, u32 stream)
 		return false;
 	}
 	group_join(group, task, 0);
+	if (!task->process->executable)
+		limits_adopt(task->process);
 	if (task->process->has_window)
 		check_mapped(task, map_group(task, false));
 	else

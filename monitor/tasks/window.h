@@ -9,6 +9,7 @@ extern const u8 ipmon_code[];
 bool window_build_image(bool with_tokens, struct error *error);
 bool window_renew(struct task *task, u32 stream);
 bool window_overlaps(u64 start, u64 size);
+bool window_is_changed_by(const struct call *call);
 
 /* What is staged lasts until the call ends. */
 u8 *stage_space(struct task *task, u64 size, u64 *address);

@@ -51,8 +51,12 @@ bool signal_is_fault(const siginfo_t *info)
 
 bool signal_is_carrier(const siginfo_t *info)
 {
-	/* A sender outside the thread's pid namespace shows as 0. */
-	return info->si_signo == CARRIER && info->si_code == SI_TKILL &&
+	/*
+	 * A sender outside the thread's pid namespace shows as 0. When the user's queue of signals
+	 * is full, the kernel forgets both the sender and the code.
+	 */
+	return info->si_signo == CARRIER &&
+	       (info->si_code == SI_TKILL || info->si_code == SI_USER) &&
 	       (info->si_pid == getpid() || !info->si_pid);
 }
 

@@ -176,9 +176,11 @@ s64 tracee_call(struct tracee *tracee, s64 number, const u64 arguments[CALL_ARGS
 /* False if the parked thread has been killed, whether or not its death has been reported yet. */
 bool tracee_answers(struct tracee *tracee)
 {
-	unsigned long unused;
+	siginfo_t stop = { 0 };
 
-	if (tracee->dead || !ptrace(PTRACE_GETEVENTMSG, tracee->tid, NULL, &unused))
+	/* One that has been killed may stop once more, on its way out. */
+	if (tracee->dead || (!ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &stop) &&
+			     (stop.si_signo != SIGTRAP || stop.si_code >> 8 != PTRACE_EVENT_EXIT)))
 		return !tracee->dead;
 	while (!tracee->dead)
 		fiber_wait();

@@ -11,6 +11,10 @@
 #include "monitor/trace/fetch-cache.h"
 #include "monitor/trace/fiber.h"
 
+#define TRACE_OPTIONS                                                                             \
+	(PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | \
+	 PTRACE_O_TRACEFORK | PTRACE_O_TRACECLONE)
+
 struct signals {
 	bool deferred; /* The one in "info" has a handler, and waits for the thread's next call. */
 	siginfo_t info, fault;

@@ -177,7 +177,7 @@ static size_t try_epoll_pwait(struct variant *variant)
 	count = variant == &leader ? draw(&kernel, count) : 0;
 	for (size_t i = 0; i < count; i++) {
 		events[i].events = (u32)rand_r(&kernel);
-		events[i].data.u64 = TOKEN_EPOLL(FD, rand_r(&kernel));
+		events[i].data.u64 = TOKEN_EPOLL(FD, rand_r(&kernel), 0);
 	}
 	return count;
 }
