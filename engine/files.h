@@ -26,7 +26,11 @@ enum file_flag {
 	FILE_ADDRESSES = 1 << 10, /* A file in /proc that holds addresses. */
 	FILE_SIGNALS = 1 << 11,	  /* A signalfd. */
 	FILE_SOLE = 1 << 12,	  /* See epoll_is_sole(). */
+	FILE_EXPOSED = 1 << 13,	  /* It has been mapped shared and writable. */
 };
+
+/* The bits from here on hold the control page's file_epoch, as it was when the monitor looked. */
+#define FILE_EPOCH_SHIFT 16
 
 struct file {
 	u32 flags;

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include "base/order.h"
 #include "engine/arguments.h"
 #include "engine/host.h"
 #include "engine/offer.h"
@@ -149,6 +150,19 @@ static s64 execute_overlapped(struct call *call)
 		       : -EFAULT;
 }
 
+/* Another process may join the group while the call blocks: see monitor/tasks/visit.c. */
+static s64 execute_keeping_turn(struct call *call)
+{
+	u64 *turn = &call->seat->control->turn, mine = turn_of(call->seat, call->seat->task);
+	bool lends = call->row->flags & ROW_BLOCKS && !call_is_quick(call) &&
+		     shared_replace(turn, mine, mine + TURN_LENT);
+	s64 result = execute(call);
+
+	if (lends && !shared_replace(turn, mine + TURN_LENT, mine))
+		turn_take(call);
+	return result;
+}
+
 /* Before a call on the fast route. */
 void lead_prepare(struct call *call)
 {
@@ -158,6 +172,10 @@ void lead_prepare(struct call *call)
 
 void lead_execute(struct call *call)
 {
+	struct slot *slot = call->seat->slot;
+
+	slot->filled = call->row->args[1].kind == ARG_BYTES_OUT ? argument(call, 1) : 0;
+	slot->unrecorded = true;
 	if (call->flags & RECORD_QUEUED) {
 		call->result = held_queue(call);
 		return;
@@ -166,7 +184,8 @@ void lead_execute(struct call *call)
 
 	if (passes && call_is_quick(call))
 		turn_pass(call);
-	call->result = passes && !call_is_quick(call) ? execute_overlapped(call) : execute(call);
+	call->result = passes && !call_is_quick(call) ? execute_overlapped(call)
+						      : execute_keeping_turn(call);
 	if (call->result >= 0)
 		call->result = abi_result_to_row(&call->decoded, call->number, call->result);
 	predict_check(call);
@@ -216,6 +235,7 @@ void record_seal(const struct call *call, struct writer *out, enum record_type t
 		.result = call->flags & RECORD_PREDICTED ? 0 : call->result,
 	};
 
+	call->seat->slot->unrecorded = false;
 	memcpy(out->start, &record, sizeof(record));
 	while (out->size % RECORD_ALIGN && !out->failed)
 		put_byte(out, 0);

@@ -3,6 +3,7 @@
 
 #include "arbiter-kmod/uapi.h"
 #include "base/order.h"
+#include "engine/exposure.h"
 #include "engine/offer.h"
 
 /* Larger calls go to the monitor, which can pass a record through the ring in pieces. */
@@ -18,11 +19,10 @@ static bool can_carry(struct call *call)
 	       call->bulk + call->extra <= CARRIED_MAX;
 }
 
-static bool monitor_must_look(const struct call *call)
+static bool monitor_must_look(struct call *call)
 {
-	return call_needs_file(call) &&
-	       (!(call->file.flags & FILE_KNOWN) ||
-		(call->file.flags & FILE_MAPPED && call->row->flags & ROW_CHANGES));
+	return (call_needs_file(call) && !(call->file.flags & FILE_KNOWN)) ||
+	       call_may_concern_mapping(call);
 }
 
 /* Returns how much output it held. */

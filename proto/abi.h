@@ -37,6 +37,7 @@ enum layout_name {
 	LAYOUT_cap_data,
 	LAYOUT_sembuf,
 	LAYOUT_semid_ds,
+	LAYOUT_shmid_ds,
 	LAYOUT_msqid_ds,
 	LAYOUT_mq_attr,
 	LAYOUT_mq_limits,

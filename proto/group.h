@@ -21,8 +21,9 @@ struct control {
 	/* The end of the holder's slot, where its ipmon stack starts; 0 if there is none. */
 	CACHE_LINE u64 turn;
 	u32 tasks, slots_used;
-	u32 watched; /* The monitor knows that tasks wait for the turn. */
-	u64 awaited; /* A follower's: the leader waits to hear that it has got this far. */
+	u32 watched;	/* The monitor knows that tasks wait for the turn. */
+	u64 awaited;	/* A follower's: the leader waits to hear that it has got this far. */
+	u32 file_epoch; /* The leader's. It changes when descriptors must be looked at again. */
 	u64 wanting[SLOT_COUNT / 64];
 
 	CACHE_LINE u64 in_process, stalls, confirmations, mispredictions, retries;
@@ -31,14 +32,22 @@ struct control {
 	u64 sites[ROW_COUNT]; /* Where the leader last made each call. Records hold no address. */
 };
 
+/*
+ * The leader's task that is alone in its group keeps the turn through a call that blocks, but adds
+ * this to it meanwhile. The monitor may then hand the turn to a process that joins the group.
+ */
+#define TURN_LENT 1
+
 struct slot {
 	u32 bell;	      /* A futex, rung when the turn is given to this task. */
 	bool signal_deferred; /* The monitor has put off a signal until its next call. */
 	bool in_call;	      /* It is inside ipmon. */
 	bool borrowed;	      /* It runs in its parent's memory, so the file map is not its own. */
 	bool segv_blocked;    /* The kernel forgets this at each fault that the monitor hides. */
-	bool finished;	/* ipmon has recorded the call that it hands over, with this result. */
-	u8 quick_calls; /* Made since it last passed the turn. */
+	bool finished;	 /* ipmon has recorded the call that it hands over, with this result. */
+	u8 quick_calls;	 /* Made since it last passed the turn. */
+	bool unrecorded; /* The leader has begun a call, and has not yet recorded its result. */
+	u64 filled;	 /* Where that call reads to, if it is a plain read. */
 	s64 result;
 	u64 stage[4];
 	u8 entry[SLOT_SIZE / 2 + 512]; /* And after it, scratch space for a blocked read. */

@@ -30,6 +30,7 @@ struct calls_setup {
 		void *task);	     /* A new task's fiber. It starts with clone_set_up_child(). */
 	const struct trees *allowed; /* What a follower may run; NULL allows all. */
 	const char *follower_exec;
+	struct ev_loop *loop;
 };
 
 void calls_start(const struct calls_setup *setup);

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "monitor/calls/internal.h"
+#include "monitor/calls/mappings.h"
 #include "monitor/tasks/maps.h"
 
 /* What shapes the child's memory. The rest touches the world, or is done by the monitor. */
@@ -21,16 +22,23 @@ static u64 flags_of(const struct task *task)
 	return (u32)argument(&task->call, 0);
 }
 
+/* Memory that is read-only now counts too, if mprotect could change that. */
 static bool shares_writable_memory(struct task *task)
 {
 	AUTO_FCLOSE FILE *maps = NULL;
 	struct mapping mapping;
 
-	if (calls.policy->free_shared_memory || !task->process->attributes.maps_shared)
+	if (calls.policy->free_shared_memory)
 		return false;
-	maps = tracee_open_proc(&task->tracee, "maps");
+	FOR_EACH_VIEW(view, task->process)
+	if (view->watched && !view->stays_at_fork)
+		return true;
+	if (task->process->attributes.maps_shared)
+		maps = tracee_open_proc(&task->tracee, "maps");
+	/* Anonymous shared memory has no view, and has a name that the kernel has made up. */
 	while (mapping_next(maps, &mapping))
-		if (mapping.shared && mapping.writable && !window_overlaps(mapping.range.start, 1))
+		if (mapping.shared && !window_overlaps(mapping.range.start, 1) &&
+		    (mapping.writable || !strncmp(mapping.name, "/dev/zero", strlen("/dev/zero"))))
 			return true;
 	return false;
 }
@@ -91,9 +99,7 @@ static void lead_clone(struct task *task, Dmvx__Annex *annex)
 	if (flags & CLONE_PIDFD)
 		child->has_pidfd = task_read(task, &child->pidfd, argument(call, 2), sizeof(s32));
 	if (joins && !(flags & CLONE_VM))
-		notice("processes that share writable memory take turns, so together they "
-		       "use one core; replication.shared-memory = free lifts that, if "
-		       "nothing they read there reaches a call");
+		notice(SHARING_NOTICE);
 }
 
 /* Each of a follower's processes is its monitor's child, so that the monitor reaps it. */
@@ -132,8 +138,8 @@ void clone_set_up_child(struct task *task)
 		tracee_park(&task->tracee);
 	}
 	/* Even if it is dead already: its stream has been named, and must end. */
-	if (task->new_stream)
-		window_renew(task, task->new_stream);
+	if (task->new_stream && window_renew(task, task->new_stream))
+		mapped_files_tell(task->process->group);
 	/* In the leader, the kernel has written the same. */
 	if (task->tid_address)
 		task_write(task, task->tid_address, &task->leader_tid, sizeof(task->leader_tid));
@@ -151,6 +157,7 @@ static struct process *child_process(struct task *parent)
 	process->image = image_copy(parent->process->image);
 	process->leader_pid = (pid_t)parent->call.result;
 	process->borrowed = flags_of(parent) & CLONE_VM;
+	views_inherit(process, parent->process);
 	if (parent->in_hand.vforked) {
 		process->lender = parent;
 		parent->lending = true;

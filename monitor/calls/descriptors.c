@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "monitor/calls/internal.h"
+#include "monitor/mapped/mapped.h"
 #include "monitor/calls/proc.h"
 
 #define LISTED_MAX 4096
@@ -51,7 +52,7 @@ static u32 flags_of(struct task *task, u64 fd, u32 before)
 
 	if (flags)
 		return flags;
-	flags = FILE_KNOWN | (mapped_file_number(&status, false) ? FILE_MAPPED : 0);
+	flags = FILE_KNOWN | mapped_file_flags(&status);
 
 	if (S_ISREG(status.st_mode))
 		flags |= FILE_QUICK;
@@ -78,16 +79,13 @@ void descriptor_classify(struct task *task)
 	task->call.file = classified(task, argument(&task->call, 0), task->call.file);
 }
 
-/* After a file has been mapped, since any open descriptor may be another way to write it. */
-void descriptors_reclassify(struct task *task)
+u32 descriptor_flags(struct task *task, u64 fd)
 {
-	u32 count = task->process->borrowed ? 0 : files_used(&task->call);
-	struct file *files = task_keep(task, calloc(count + 1, sizeof(*files)));
+	struct call *call = &task->call;
 
-	task_read(task, files, file_address(task->seat.window, 0), count * sizeof(*files));
-	for (u32 fd = 0; fd < count; fd++)
-		if (files[fd].flags && !(files[fd].flags & (FILE_SOCKET | FILE_MAPPED)))
-			classified(task, fd, files[fd]);
+	if (call_needs_file(call) && fd == argument(call, 0))
+		return call->file.flags;
+	return classified(task, fd, file_get(call, fd)).flags;
 }
 
 /* After an exec, for prediction to start from. */

@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "monitor/calls/internal.h"
+#include "monitor/mapped/mapped.h"
 #include "policy/allow.h"
 #include "engine/arguments.h"
 #include "engine/host.h"
@@ -218,6 +219,7 @@ static void enter_new_image(struct task *task, const Dmvx__Annex *annex)
 	process_release_lender(process);
 	free(process->executable);
 	process->executable = must(strdup(executable ? executable : ""));
+	views_leave(process);
 	process->borrowed = false;
 	process->attributes = (struct attributes){ 0 };
 	free(process->image);
@@ -225,6 +227,7 @@ static void enter_new_image(struct task *task, const Dmvx__Annex *annex)
 	task->leader_tid = process->leader_pid;
 	if (!window_renew(task, annex->image->stream))
 		return;
+	mapped_files_tell(process->group);
 	layout_arrange(task, annex->image);
 	for (size_t i = 0; i < annex->image->n_descriptors; i++)
 		predict_note(&task->call, annex->image->descriptors[i], true);

@@ -4,7 +4,7 @@
 
 #define POLL_SECONDS 0.0005
 
-static bool ends_process(const struct task *task)
+bool exit_ends_process(const struct task *task)
 {
 	const struct task *other;
 
@@ -18,7 +18,7 @@ static bool ends_process(const struct task *task)
 static void lead_exit(struct task *task, Dmvx__Annex *annex)
 {
 	(void)annex;
-	if (!ends_process(task))
+	if (!exit_ends_process(task))
 		return;
 
 	task->call.result = task_call(task, task->call.number, task->call.registers);

@@ -5,6 +5,7 @@
 
 #include "monitor/calls/handover.h"
 #include "monitor/calls/internal.h"
+#include "monitor/calls/mappings.h"
 #include "engine/arguments.h"
 
 struct calls_setup calls;
@@ -12,6 +13,7 @@ struct calls_setup calls;
 void calls_start(const struct calls_setup *setup)
 {
 	calls = *setup;
+	copies_start(setup->loop);
 }
 
 bool is_launch(const struct call *call)
@@ -197,6 +199,7 @@ static const struct hooks *const by_hook[HOOK_COUNT] = {
 	[HOOK_CLOSE_RANGE] = &close_range_hooks,
 	[HOOK_MMAP] = &mmap_hooks,
 	[HOOK_MPROTECT] = &mprotect_hooks,
+	[HOOK_MREMAP] = &remap_hooks,
 	[HOOK_CLONE] = &clone_hooks,
 	[HOOK_EXEC] = &exec_hooks,
 	[HOOK_EXIT] = &exit_hooks,
@@ -224,6 +227,8 @@ static const struct hooks *usual_hooks(const struct call *call)
 		return &fault_hooks;
 	case ROW_table_full:
 		return &table_full_hooks;
+	case ROW_mapped_stores:
+		return &stores_hooks;
 	case ROW_library:
 		return &library_hooks;
 	default:
@@ -245,6 +250,8 @@ static const struct hooks *usual_hooks(const struct call *call)
 		return &unlock_all_hooks;
 	if (call_reads_file(call))
 		return &read_hooks;
+	if (memory_hooks_of(call))
+		return memory_hooks_of(call);
 	if (call->row->flags & ROW_CHANGES)
 		return &changes_hooks;
 	return by_hook[call->row->hook] ? by_hook[call->row->hook] : &no_hooks;

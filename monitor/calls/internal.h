@@ -23,7 +23,8 @@ void hook_pass_turn(struct task *task, Dmvx__Annex *annex);
 void hook_execute_too(struct task *task, const Dmvx__Annex *annex);
 
 void signal_note_mask(struct task *task);
-void descriptors_reclassify(struct task *task);
+u32 descriptor_flags(struct task *task, u64 fd);
+bool exit_ends_process(const struct task *task);
 void descriptors_list(struct task *task, Dmvx__NewImage *image);
 
 /* At an exec, for the limits that decide private calls. */
@@ -44,9 +45,6 @@ bool queued_restore(siginfo_t *info);
 /* For what a signalfd gave: in the leader before it is recorded, and then in every variant. */
 void signalfd_blank(struct task *task, struct signalfd_siginfo *signal);
 void signalfd_fill(struct task *task, struct signalfd_siginfo *signal);
-
-u32 mapped_file_number(const struct stat *status, bool add);
-int copy_open(u32 file, bool create);
 
 /* For an open that has succeeded. The leader has no copy, and passes NULL. */
 void mirror_propose(struct task *task, const char *target, Dmvx__Annex *annex);

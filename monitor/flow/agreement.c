@@ -70,6 +70,7 @@ void agreement_heard(unsigned peer, const Dmvx__Verdict *verdict)
 		agreement->refusal =
 			task_keep(agreement->task, text_format("follower %s %s", peers_name(peer),
 							       verdict->refusal));
+	stores_heard(agreement->task, verdict);
 	agreement->task->in_hand.wants_bytes |= verdict->wants_bytes;
 	agreement->answered |= 1U << peer;
 	fiber_wake(agreement->task->tracee.fiber);

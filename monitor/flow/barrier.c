@@ -112,6 +112,7 @@ void barrier_before_death(struct tracee *tracee)
 {
 	struct task *task = (struct task *)tracee;
 
+	stores_compare_before_death(task);
 	if (task->process == process_root())
 		barrier_await(barrier_raise(task, NULL), task->seat.plan->timeout_ms / 1000.0);
 }

@@ -68,8 +68,8 @@ static bool carry_private(struct task *task)
 		tracee_return(&task->tracee, 0);
 		return true;
 	}
-	return task->seat.plan->route[task->call.decoded.row] == ROUTE_PRIVATE ||
-	       (hooks->private && hooks->private(task));
+	return hooks->private ? hooks->private(task)
+			      : task->seat.plan->route[task->call.decoded.row] == ROUTE_PRIVATE;
 }
 
 /* ipmon has recorded the call, and a signal is due before it returns. */

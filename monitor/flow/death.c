@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "monitor/flow/internal.h"
+#include "monitor/mapped/mapped.h"
 
 static void end_stream(struct task *seated)
 {
@@ -26,6 +27,7 @@ static void end_process(struct process *process)
 			break;
 		}
 	}
+	views_leave(process);
 	process_release_lender(process);
 	process_destroy(process);
 }

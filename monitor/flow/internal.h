@@ -59,3 +59,19 @@ bool miss_recover(struct task *task, const struct data *wanted);
 
 /* True on a follower that has failed the call as the leader's sandbox did. */
 bool sandbox_refuses(struct task *task);
+
+/* The leader's aside, and a follower's. That is false if the record is malformed. */
+void aside_agree(struct task *task, enum row_number row, const Dmvx__Annex *annex);
+bool is_aside(const struct record *header);
+bool aside_follow(struct task *task, const struct received *record);
+
+/* The leader compares what is due before the call in hand, or as a signal kills the process. */
+void stores_compare(struct task *task);
+void stores_compare_before_death(struct task *task);
+void stores_compare_at_death(struct task *holder, bool was_killed);
+void stores_heard(struct task *task, const Dmvx__Verdict *verdict);
+bool stores_follow(struct task *task, const struct received *record);
+
+/* The leader's task joins those with which the call in hand will make it share memory. */
+void join_sharers(struct task *task);
+bool join_follow(struct task *task, const struct received *record);

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "engine/offer.h"
+#include "monitor/calls/mappings.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/sighting.h"
 
@@ -212,8 +213,11 @@ static void leader_carry(struct task *task)
 		leader_signal(task, false);
 		return;
 	}
+	join_sharers(task);
+	stores_compare(task);
 	enum record_type type = make_call(task, &annex);
 
+	changes_note_own(task);
 	sighting_after(task, &annex);
 	if ((task->tracee.dead && !task->tracee.born) || !record(task, type, &annex))
 		return;
@@ -246,6 +250,8 @@ static void finish_with_signal(struct task *task)
 
 static bool record_death(struct task *holder)
 {
+	stores_compare_at_death(holder, WIFSIGNALED(holder->process->status));
+
 	Dmvx__Annex none = DMVX__ANNEX__INIT;
 	struct writer out = record_start(holder, 0, &none);
 

@@ -8,6 +8,9 @@
 /* No call returns more than 2 GiB. Memory is touched only as the bytes arrive. */
 #define RECORD_SIZE_MAX (2 * GIB + 128 * MIB)
 
+/* Twice the mappings that Linux allows. More are forged, and must not keep the monitor here. */
+#define ASIDES_MAX (1U << 17)
+
 /* The writer stands after the room for the header. */
 struct writer record_start(struct task *task, u64 room, const Dmvx__Annex *annex)
 {
@@ -70,7 +73,14 @@ static bool parse(struct task *task, struct received *record)
 	return record->annex;
 }
 
-bool record_receive(struct task *task, struct received *record)
+static bool raise_malformed(struct task *task)
+{
+	task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
+		     "the leader's stream holds a malformed record");
+	return false;
+}
+
+static bool receive_one(struct task *task, struct received *record)
 {
 	struct record *header = &record->header;
 
@@ -98,7 +108,16 @@ bool record_receive(struct task *task, struct received *record)
 		if (parse(task, record))
 			return true;
 	}
-	task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
-		     "the leader's stream holds a malformed record");
+	return raise_malformed(task);
+}
+
+bool record_receive(struct task *task, struct received *record)
+{
+	for (unsigned asides = 0; !task->tracee.dead && receive_one(task, record); asides++) {
+		if (!is_aside(&record->header))
+			return true;
+		if (asides == ASIDES_MAX || !aside_follow(task, record))
+			return raise_malformed(task);
+	}
 	return false;
 }

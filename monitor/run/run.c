@@ -150,8 +150,8 @@ bool run_hand_out(struct error *error)
 	tasks_start(&(struct tasks_setup){ run.plan, run.window, run.loop, run.log, role->groups,
 					   run_decide, stats_absorb, barrier_before_death,
 					   role->keeps_unreaped });
-	calls_start(
-		&(struct calls_setup){ run.policy, carry_child, run.allowed, run.follower_exec });
+	calls_start(&(struct calls_setup){ run.policy, carry_child, run.allowed, run.follower_exec,
+					   run.loop });
 	flow_start(&(struct flow_setup){ role->flow, run.plan, run.policy->typed_heap,
 					 run.leader_sandboxed, note_call, crash_watch });
 	return images_start(&(struct image_setup){ run.policy, run.plan, run.window, run.variant,

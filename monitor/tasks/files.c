@@ -1,6 +1,7 @@
 #include "monitor/tasks/files.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -34,4 +35,12 @@ u8 *file_read_range(struct task *task, int fd, u64 offset, u64 size)
 bool file_write_range(int fd, u64 offset, const u8 *bytes, u64 size)
 {
 	return !size || pwrite(fd, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
+bool is_spare_descriptor(int fd, unsigned quarters)
+{
+	struct rlimit limit;
+
+	return fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       (u64)fd < limit.rlim_cur / 4 * quarters;
 }

@@ -15,3 +15,6 @@ int file_open_public(const char *path);
 /* Reads exactly that much into memory kept for the call, or gives NULL. */
 u8 *file_read_range(struct task *task, int fd, u64 offset, u64 size);
 bool file_write_range(int fd, u64 offset, const u8 *bytes, u64 size);
+
+/* Whether that number lies in so many quarters of the monitor's limit on descriptors. */
+bool is_spare_descriptor(int fd, unsigned quarters);

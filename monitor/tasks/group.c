@@ -130,11 +130,9 @@ s64 group_free_slot(const struct group *group)
 	return -1;
 }
 
-/* The first task to join has the turn. */
-void group_join(struct group *group, struct task *task, u32 slot)
+struct seat group_reserve(struct group *group, struct task *task, u32 slot)
 {
-	task->process->group = group;
-	task->seat = (struct seat){
+	struct seat seat = {
 		.plan = tasks.setup.plan,
 		.control = group->control,
 		.ring = group->buffer + WINDOW_RING - WINDOW_KEPT,
@@ -144,13 +142,22 @@ void group_join(struct group *group, struct task *task, u32 slot)
 		.slot = (struct slot *)((u8 *)group->control + CONTROL_SIZE +
 					(u64)slot * SLOT_SIZE),
 	};
-	memset(task->seat.slot, 0, offsetof(struct slot, stage));
-	task->seat.slot->borrowed = task->process->borrowed;
-	task->seat.slot->signal_deferred = task->tracee.signals.deferred;
+
+	memset(seat.slot, 0, offsetof(struct slot, stage));
 	group->tasks[slot] = task;
 	group->slots_used = (u32)larger(group->slots_used, slot + 1);
 	group->control->slots_used = group->slots_used;
 	group->control->tasks = count_up(&group->task_count);
+	return seat;
+}
+
+/* The first task to join has the turn. */
+void group_join(struct group *group, struct task *task, u32 slot)
+{
+	task->process->group = group;
+	task->seat = group_reserve(group, task, slot);
+	task->seat.slot->borrowed = task->process->borrowed;
+	task->seat.slot->signal_deferred = task->tracee.signals.deferred;
 	if (count_read(&group->task_count) == 1)
 		group->control->turn = turn_of(&task->seat, slot);
 }

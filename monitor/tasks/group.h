@@ -33,11 +33,12 @@ struct watch {
 struct group {
 	u32 stream;
 	u8 *buffer, *fetch;
-	int buffer_fd, fetch_fd; /* Open only until the first task has mapped them. */
+	int buffer_fd, fetch_fd; /* Closed early if the monitor is short of descriptors. */
 	struct control *control;
 	struct task *tasks[SLOT_COUNT];
 	struct count task_count;
 	u32 slots_used;
+	bool is_left; /* Its only task is moving to another group. */
 	TAILQ_HEAD(, extent) extents;
 
 	u64 entries;	   /* Lockstep calls so far. It makes each proof good for one. */
@@ -69,6 +70,13 @@ struct group *group_next(const struct group *group);
 s64 group_free_slot(const struct group *group);
 void group_join(struct group *group, struct task *task, u32 slot);
 bool group_seats(const struct task *task);
+
+/*
+ * The leader's task takes that slot of another group and waits for the turn there. False, with the
+ * slot free again, if it has died or nobody is left. After the visit the turn stays with the slot.
+ */
+bool visit_begin(struct task *task, struct group *group, u32 slot);
+void visit_end(struct group *group, u32 slot);
 
 /* The task holds the turn. It and, if asked, the rest of its process leave; the turn passes on. */
 void group_leave(struct task *task, bool whole_process);

@@ -67,4 +67,5 @@ void task_end_call(struct task *task)
 		free(entry);
 	}
 	task->call.entry = (struct writer){ 0 };
+	task->in_hand.mapped = (struct mapped){ 0 };
 }

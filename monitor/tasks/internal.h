@@ -44,6 +44,7 @@ struct extent {
 s64 task_give_fds(struct task *task, int fds[], unsigned count);
 void task_close_fds(struct task *task, const int fds[], unsigned count);
 
+struct seat group_reserve(struct group *group, struct task *task, u32 slot);
 void task_forget_tid(struct task *task);
 void task_take_tid(struct task *task, pid_t tid);
 /* A task has stopped on its way out, before the kernel releases its mutexes. */

@@ -32,6 +32,12 @@ struct attributes {
 	u64 segv_action[4]; /* The kernel's struct sigaction. */
 };
 
+/* The addresses for which filters added since the first one trap munmap. They outlast an exec. */
+struct traps {
+	unsigned count;
+	struct range ranges[24];
+};
+
 struct process {
 	pid_t pid, leader_pid;
 	struct group *group;
@@ -48,14 +54,18 @@ struct process {
 	u64 descriptor_limit; /* A follower's: the leader's RLIMIT_NOFILE. */
 	struct kept_limit limits[KEPT_LIMITS];
 	struct attributes attributes;
+	struct space *space; /* Its mapped files, which only mapped/ can look into. May be NULL. */
+	struct traps traps;
 	struct image *image; /* One allocation, which only image/ can look into. */
 	LIST_ENTRY(process) link;
 };
 
-/* What an mmap that is being carried shows. */
+/* What a mapping that is being made shows. */
 struct mapped {
 	int error; /* Why it cannot be replicated. */
 	u32 file;
+	bool may_write;
+	Dmvx__Parts *parts;
 	u8 *bytes;
 	u64 size;
 	s64 address;
@@ -66,6 +76,7 @@ struct in_hand {
 	struct allocation *allocations;
 	struct extent *extents;
 	struct mapped mapped;
+	struct comparison *comparison; /* Of stores, while the leader waits for digests. */
 	bool wants_bytes; /* A follower has no copy of the file that is being mapped. */
 	bool vforked;	  /* The task has yet to wait for its child. */
 	bool awaits_lock; /* It sleeps on a priority-inheriting futex. */

@@ -89,8 +89,11 @@ static s64 map_group(struct task *task, bool with_image)
 	unsigned count = with_image ? 3 : 2;
 	s64 result = task_give_fds(task, fds, count);
 
-	close(take_fd(&group->buffer_fd));
-	close(take_fd(&group->fetch_fd));
+	/* A process that joins the group later needs them, but most groups never gain one. */
+	if (!is_spare_descriptor(group->fetch_fd, 1)) {
+		close(take_fd(&group->buffer_fd));
+		close(take_fd(&group->fetch_fd));
+	}
 	if (result < 0)
 		return result;
 	const struct {
@@ -152,6 +155,11 @@ static void window_install(struct task *task)
 	task->process->has_window = true;
 }
 
+void window_remap(struct task *task)
+{
+	check_mapped(task, map_group(task, false));
+}
+
 /* Gives the task a group of its own, and maps that over whatever it inherited. */
 bool window_renew(struct task *task, u32 stream)
 {
@@ -166,7 +174,7 @@ bool window_renew(struct task *task, u32 stream)
 	if (!task->process->executable)
 		limits_adopt(task->process);
 	if (task->process->has_window)
-		check_mapped(task, map_group(task, false));
+		window_remap(task);
 	else
 		window_install(task);
 	return !task->tracee.dead;

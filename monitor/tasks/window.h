@@ -8,6 +8,7 @@ extern const u8 ipmon_code[];
 /* With tokens, the gates open only for calls that the kernel arbiter has sent. */
 bool window_build_image(bool with_tokens, struct error *error);
 bool window_renew(struct task *task, u32 stream);
+void window_remap(struct task *task); /* It has moved to another group. */
 bool window_overlaps(u64 start, u64 size);
 bool window_is_changed_by(const struct call *call);
 

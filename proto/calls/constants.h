@@ -20,6 +20,7 @@
 #include <linux/prctl.h>
 #include <linux/random.h>
 #include <linux/sem.h>
+#include <linux/shm.h>
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <linux/tls.h>

@@ -63,14 +63,16 @@ static s64 wait_for_connector(struct task *task)
 /* Whatever the leader says, a follower's own call or one of these is all that its kernel gets. */
 static bool follower_may_make(const struct task *task, s64 number)
 {
-	static const s64 calls[] = { SYS_pread64, SYS_pwrite64, SYS_openat,
-				     SYS_openat2, SYS_close,	SYS_chdir,
-				     SYS_clone,	  SYS_execve,	SYS_rt_sigaction };
+	static const s64 calls[] = { SYS_pread64,      SYS_pwrite64, SYS_openat, SYS_openat2,
+				     SYS_close,	       SYS_chdir,    SYS_clone,	 SYS_execve,
+				     SYS_rt_sigaction, SYS_mmap,     SYS_munmap, SYS_madvise,
+				     SYS_seccomp };
 
 	for (size_t i = 0; i < COUNT_OF(calls); i++)
 		if (number == calls[i])
 			return true;
-	return number == task->call.number && task->call.row->executor == BY_ALL;
+	return number == task->call.number && task->call.row->executor != BY_LEADER &&
+	       task->call.row->executor != BY_NOBODY;
 }
 
 /* Every socket has room for held output. */

@@ -98,6 +98,8 @@ endfunction()
 
 add_subject(divergence RERUN level-none . two-followers "\\.(path|write_100k|in_child)\\.")
 add_subject(escapes SOURCES divergence/odd.c RERUN remote . paranoid . paranoid-remote .)
+add_subject(mapped SOURCES divergence/odd.c RERUN remote "each_|pointer|grow"
+  two-followers "each_|lone_store" paranoid "each_maps|memfd_sent")
 add_subject(guards)
 add_subject(calls RERUN level-none . two-followers "large_file|tcp$|epoll_pointers|map_shared$")
 add_subject(processes RERUN two-followers "\\.(fork|exec_script|kill_spinning)$" typed-heap .)
