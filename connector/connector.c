@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -29,6 +31,8 @@ struct connector {
 	bool present[FOLLOWERS_MAX];
 	const char *transports[FOLLOWERS_MAX];
 	char *detours[FOLLOWERS_MAX];
+	struct sockaddr_storage addresses[FOLLOWERS_MAX]; /* Where each first link led. */
+	void (*relinked)(unsigned peer);
 };
 
 static struct slab_type connector_slabs = SLAB_TYPE(struct connector);
@@ -83,6 +87,41 @@ static void note_carrier(struct connector *connector, const struct frame *frame)
 	frame_consume(&connector->channel.in, frame);
 }
 
+/*
+ * The connector cannot choose where to, and it does all the waiting. It cannot set options either.
+ * After a failure it asks again.
+ */
+static void dial(struct connector *connector, unsigned peer)
+{
+	const struct sockaddr_storage *address = &connector->addresses[peer];
+	AUTO_CLOSE int fd =
+		socket(address->ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) ||
+	    (connect(fd, (const struct sockaddr *)address, sizeof(*address)) &&
+	     errno != EINPROGRESS))
+		return;
+	channel_give_fd(&connector->channel, take_fd(&fd));
+	tell(connector, FRAME_DIAL, peer, NULL);
+}
+
+static bool deliver_about_resuming(struct connector *connector, const struct frame *frame)
+{
+	unsigned peer = frame->subject;
+
+	frame_consume(&connector->channel.in, frame);
+	if (frame->type == FRAME_DIAL) {
+		dial(connector, peer);
+	} else if (frame->type == FRAME_RELINKED) {
+		connector->transports[peer] = "tcp";
+		if (connector->relinked && connector->present[peer])
+			connector->relinked(peer);
+	} else {
+		return false;
+	}
+	return true;
+}
+
 /* The connector reads what peers send, so even its frames are checked. */
 static bool deliver(struct connector *connector, const struct frame *frame)
 {
@@ -96,7 +135,7 @@ static bool deliver(struct connector *connector, const struct frame *frame)
 	} else if (frame->type == FRAME_UPGRADED && frame->subject < FOLLOWERS_MAX) {
 		note_carrier(connector, frame);
 	} else {
-		return false;
+		return frame->subject < FOLLOWERS_MAX && deliver_about_resuming(connector, frame);
 	}
 	return true;
 }
@@ -203,6 +242,10 @@ struct connector *connector_start(struct ev_loop *loop, bool follower, struct li
 					   .other_beats = &setup.counters->connector_beats,
 					   .missed = on_missed_pulse };
 	for (unsigned peer = 0; peer < count; peer++) {
+		if (!follower)
+			getpeername(link_descriptor(links[peer]),
+				    (struct sockaddr *)&connector->addresses[peer],
+				    &(socklen_t){ sizeof(struct sockaddr_storage) });
 		link_forget(links[peer]);
 		connector->present[peer] = true;
 		connector->transports[peer] = link_transport(links[peer]);
@@ -215,6 +258,12 @@ struct connector *connector_start(struct ev_loop *loop, bool follower, struct li
 void connector_set_timeout(struct connector *connector, u32 timeout_ms)
 {
 	tell(connector, FRAME_TIMEOUT, timeout_ms, NULL);
+}
+
+void connector_allow_resuming(struct connector *connector, void (*relinked)(unsigned peer))
+{
+	connector->relinked = relinked;
+	tell(connector, FRAME_RESUMABLE, 0, NULL);
 }
 
 void connector_watch(struct connector *connector, u32 timeout_ms)

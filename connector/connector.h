@@ -28,6 +28,12 @@ struct connector *connector_start(struct ev_loop *loop, bool follower, struct li
 void connector_set_timeout(struct connector *connector, u32 timeout_ms);
 
 /*
+ * Leader: from now on a link between hosts that is reset, or falls silent, is replaced by a new one
+ * to the same address if that can be had within the timeout. Nothing is lost or repeated.
+ */
+void connector_allow_resuming(struct connector *connector, void (*relinked)(unsigned peer));
+
+/*
  * From now on the monitor and the connector watch each other. When one has not run for most of the
  * timeout, the peers are told and then lost. A frozen monitor is woken to hear that, or else
  * killed.

@@ -24,6 +24,11 @@ enum frame_type {
 	FRAME_RDMA_DECLINE = 9, /* The reason. */
 	FRAME_CARRIER = 10,	/* The subject is 1 for RDMA, and 0 for TCP. */
 
+	/* On a link that can be replaced by another: see pump/transcript.h. */
+	FRAME_RESUMABLE = 11, /* On the channel too. The subject is pump.rejoin_ms. */
+	FRAME_RECEIPT = 12,   /* How many bytes of frames have come since that one. */
+	FRAME_END = 13,	      /* The sender has ended, or has dropped this peer. */
+
 	/* On the channel alone. */
 	FRAME_FLUSH = 16,
 	FRAME_TIMEOUT, /* The subject is in milliseconds. */
@@ -33,6 +38,8 @@ enum frame_type {
 	FRAME_TAMPERED,
 	FRAME_WATCH,	/* From now on the monitor has a pulse. */
 	FRAME_UPGRADED, /* A peer that is now on RDMA, or else why it is not. */
+	FRAME_DIAL,	/* A peer. The monitor answers with the same, and a socket. */
+	FRAME_RELINKED, /* A peer that has a new link, which is on TCP. */
 };
 
 struct frame {

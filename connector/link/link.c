@@ -168,10 +168,10 @@ static const char *receive(struct link *link, size_t most, u64 *count)
 		return NULL;
 	}
 	if (!size || errno == ECONNRESET || errno == EPIPE)
-		return "closed the link";
+		return LINK_CLOSED;
 	if (errno == EPROTO)
 		return "sent a malformed RDMA message";
-	return errno == EAGAIN ? NULL : "became unreachable";
+	return errno == EAGAIN ? NULL : LINK_UNREACHABLE;
 }
 
 const char *link_pull(struct link *link, u64 *count)
@@ -192,6 +192,16 @@ enum handshake link_handshake(struct link *link)
 
 	link_push(link);
 	return state == HANDSHAKE_PENDING && ending ? HANDSHAKE_CUT : state;
+}
+
+void link_preface(struct link *link, const void *bytes, size_t size)
+{
+	queue_append(&link->to_send, bytes, size);
+}
+
+bool link_derive(const struct link *link, const char *label, u8 *bytes, size_t size)
+{
+	return link->tls && tls_derive(link->tls, label, bytes, size);
 }
 
 void link_forget(struct link *link)

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/slab.h"
 #include "connector/link/address.h"
+#include "connector/link/door.h"
 
 /* Few enough that a flood cannot evict a leader between two steps of its handshake at once. */
 #define ACCEPTS_PER_PASS 16
@@ -16,6 +17,8 @@ struct stranger {
 	struct link *link;
 	ev_io io;
 	ev_timer deadline;
+	bool has_spoken;
+	enum knock knock;
 	TAILQ_ENTRY(stranger) entry;
 };
 
@@ -58,6 +61,22 @@ static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events)
 	link_free(let_go(stranger->listener, stranger));
 }
 
+/*
+ * A leader that knocks in vain goes on to the handshake, where its ticket is an unknown key. That
+ * refusal is how it learns that its follower has gone, and is not worth a word here.
+ */
+static enum handshake shake_hands(struct stranger *stranger)
+{
+	if (!stranger->has_spoken)
+		stranger->knock = door_pass_in(link_descriptor(stranger->link));
+	stranger->has_spoken = true;
+	if (stranger->knock == KNOCK_TAKEN)
+		return HANDSHAKE_CUT;
+	enum handshake state = link_handshake(stranger->link);
+
+	return stranger->knock == KNOCK_NONE || state == HANDSHAKE_PENDING ? state : HANDSHAKE_CUT;
+}
+
 /* Our few hundred bytes always fit a new socket, so a handshake only ever waits to read. */
 static void on_handshake(struct ev_loop *loop, ev_io *io, int events)
 {
@@ -68,7 +87,7 @@ static void on_handshake(struct ev_loop *loop, ev_io *io, int events)
 	};
 	struct stranger *stranger = io->data;
 	struct listener *listener = stranger->listener;
-	enum handshake state = link_handshake(stranger->link);
+	enum handshake state = shake_hands(stranger);
 
 	(void)loop, (void)events;
 	if (state == HANDSHAKE_PENDING)

@@ -268,6 +268,12 @@ enum handshake tls_handshake(struct tls *tls)
 	return tls->admission ? tls->refusal : heard_refusal();
 }
 
+bool tls_derive(const struct tls *tls, const char *label, u8 *bytes, size_t size)
+{
+	return SSL_export_keying_material(tls->ssl, bytes, size, label, strlen(label), NULL, 0,
+					  0) == 1;
+}
+
 bool tls_seal(struct tls *tls, struct queue *plain)
 {
 	size_t size = queue_size(plain);

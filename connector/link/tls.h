@@ -37,6 +37,9 @@ bool tls_expects_offer(const struct tls *tls);
 
 enum handshake tls_handshake(struct tls *tls);
 
+/* After the handshake: bytes that only its two ends know, and that differ for each label. */
+bool tls_derive(const struct tls *tls, const char *label, u8 *bytes, size_t size);
+
 /* Encrypts and empties the queue. */
 bool tls_seal(struct tls *tls, struct queue *plain);
 

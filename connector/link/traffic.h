@@ -17,6 +17,12 @@ struct link *link_server(struct carrier *carrier, const char *name,
 /* Takes the handshake as far as it can go now. */
 enum handshake link_handshake(struct link *link);
 
+/* Before a client's handshake: bytes to send ahead of it, in the clear. */
+void link_preface(struct link *link, const void *bytes, size_t size);
+
+/* As tls_derive(). False for a link within a host. */
+bool link_derive(const struct link *link, const char *label, u8 *bytes, size_t size);
+
 enum transport link_wanted(const struct link *link);
 bool link_expects_offer(const struct link *link);
 
@@ -39,6 +45,10 @@ size_t link_backlog(const struct link *link);
  * bytes are dropped: link_pull() reports the end, after all that the peer had sent.
  */
 size_t link_push(struct link *link);
+
+/* The two ways in which a link can end through no fault of the peer. */
+#define LINK_CLOSED "closed the link"
+#define LINK_UNREACHABLE "became unreachable"
 
 /* Receives once, and adds the size to the count. Returns NULL, or why the link has ended. */
 const char *link_pull(struct link *link, u64 *count);

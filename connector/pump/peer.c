@@ -43,7 +43,7 @@ static void remove_turn(struct peer *peer)
 
 void peer_send(struct peer *peer, enum frame_type type, u32 subject, const void *body, size_t size)
 {
-	if (!peer->link)
+	if (!peer->present)
 		return;
 	frame_put(&add_turn(peer)->frame, type, subject, body, size);
 	peer->queued_bytes += FRAME_HEADER_SIZE + size;
@@ -55,10 +55,15 @@ void peer_send(struct peer *peer, enum frame_type type, u32 subject, const void 
 /* A turn that is already waiting will do: it sends whatever the stream has by then. */
 void peer_schedule(struct peer *peer, struct stream *stream)
 {
-	if (!peer->link || stream->lanes[peer->index].queued)
+	if (!peer->present || stream->lanes[peer->index].queued)
 		return;
 	stream->lanes[peer->index].queued = true;
 	add_turn(peer)->stream = stream;
+}
+
+static bool has_turns(const struct peer *peer)
+{
+	return !STAILQ_EMPTY(&peer->turns) && !peer->transcript.awaits_receipt;
 }
 
 static void fill_outbox(struct peer *peer)
@@ -66,8 +71,9 @@ static void fill_outbox(struct peer *peer)
 	struct queue *outbox = link_outbox(peer->link);
 	bool batch = false;
 
-	while (!STAILQ_EMPTY(&peer->turns) && link_backlog(peer->link) < BATCH_SIZE) {
+	while (has_turns(peer) && link_backlog(peer->link) < BATCH_SIZE) {
 		struct turn *turn = STAILQ_FIRST(&peer->turns);
+		size_t before = queue_size(outbox);
 
 		if (turn->stream) {
 			turn->stream->lanes[peer->index].queued = false;
@@ -77,6 +83,7 @@ static void fill_outbox(struct peer *peer)
 		} else {
 			queue_append(outbox, queue_front(&turn->frame), queue_size(&turn->frame));
 		}
+		transcript_keep(&peer->transcript, outbox, before);
 		remove_turn(peer);
 	}
 	pump.counters->batches += batch;
@@ -84,7 +91,23 @@ static void fill_outbox(struct peer *peer)
 
 static bool has_work(const struct peer *peer)
 {
-	return link_backlog(peer->link) || !STAILQ_EMPTY(&peer->turns);
+	return link_backlog(peer->link) || has_turns(peer);
+}
+
+/* Without it, the peer would take the end of the link for an accident, and wait for another. */
+static void say_end(struct link *link)
+{
+	frame_put(link_outbox(link), FRAME_END, 0, NULL, 0);
+	link_push(link);
+}
+
+/* Closing with bytes unread would reset the link, and lose what is still on its way. */
+static void finish(struct peer *peer)
+{
+	if (peer->transcript.keeps)
+		say_end(peer->link);
+	link_finish(peer->link);
+	peer->finished = true;
 }
 
 void peer_pump(struct peer *peer)
@@ -101,11 +124,11 @@ void peer_pump(struct peer *peer)
 		if (link_backlog(peer->link))
 			ev_io_start(pump.loop, &peer->writer);
 	}
-	/* Closing with bytes unread would reset the link, and lose what is still on its way. */
-	if (pump.ending && !peer->finished && !has_work(peer)) {
-		link_finish(peer->link);
-		peer->finished = true;
-	}
+	if (queue_size(&peer->transcript.sent) > PEER_QUEUE_MAX)
+		peer_lose(peer, "gave no receipt for too many bytes");
+	else if (pump.ending && !peer->finished && !has_work(peer) &&
+		 !peer->transcript.awaits_receipt)
+		finish(peer);
 }
 
 void peer_settle(struct peer *peer)
@@ -118,21 +141,113 @@ void peer_settle(struct peer *peer)
 		ev_idle_start(pump.loop, &peer->poller);
 }
 
-void peer_lose(struct peer *peer, const char *reason)
+static void free_link(struct peer *peer)
 {
 	if (!peer->link)
 		return;
-	pump_report(FRAME_LOST, peer->index, reason, strlen(reason) + 1);
 	ev_io_stop(pump.loop, &peer->reader);
 	ev_io_stop(pump.loop, &peer->writer);
 	ev_idle_stop(pump.loop, &peer->poller);
-	ev_timer_stop(pump.loop, &peer->keep_alive);
-	ev_timer_stop(pump.loop, &peer->silence);
 	link_free(peer->link);
 	peer->link = NULL;
+}
+
+static void stop_waiting(struct peer *peer)
+{
+	ev_timer_stop(pump.loop, &peer->patience);
+	reconnect_end(peer);
+}
+
+/* A follower that has not heard of its loss would wait for long, so the leader dials to tell it. */
+static void take_leave(struct peer *peer)
+{
+	if (peer->link && peer->transcript.keeps && !peer->finished)
+		say_end(peer->link);
+	free_link(peer);
+	if (pump.follower || !pump.rejoin_ms || !transcript_is_kept(&peer->transcript)) {
+		stop_waiting(peer);
+		return;
+	}
+	reconnect_start(peer);
+	ev_timer_again(pump.loop, &peer->patience);
+}
+
+void peer_lose(struct peer *peer, const char *reason)
+{
+	if (!peer->present)
+		return;
+	peer->present = false;
+	pump_report(FRAME_LOST, peer->index, reason, strlen(reason) + 1);
+	ev_timer_stop(pump.loop, &peer->keep_alive);
+	ev_timer_stop(pump.loop, &peer->silence);
+	take_leave(peer);
+	queue_clear(&peer->transcript.sent);
 	while (!STAILQ_EMPTY(&peer->turns))
 		remove_turn(peer);
 	streams_forget_peer(peer->index);
+}
+
+void peer_is_gone(struct peer *peer)
+{
+	peer_lose(peer, ev_is_active(&peer->patience) ? "is no longer running on its host"
+						      : peer->breakage ?: LINK_CLOSED);
+	stop_waiting(peer);
+}
+
+static void on_patience_over(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void)loop, (void)events;
+	peer_lose(timer->data, "was away for longer than failure.rejoin-timeout");
+	stop_waiting(timer->data);
+}
+
+static void doubt(struct peer *peer)
+{
+	if (!transcript_is_kept(&peer->transcript))
+		return;
+	pump.counters->doubted |= 1U << peer->index;
+	reconnect_start(peer);
+}
+
+/* A link that ends after this end has finished is the peer's answer to that. */
+static void break_link(struct peer *peer, const char *reason)
+{
+	if (!transcript_is_kept(&peer->transcript) || peer->finished ||
+	    (strcmp(reason, LINK_CLOSED) != 0 && strcmp(reason, LINK_UNREACHABLE) != 0)) {
+		peer_lose(peer, reason);
+		return;
+	}
+	free_link(peer);
+	/* Only an end that came before any doubt shows that the peer was there until now. */
+	if (!(pump.counters->doubted & 1U << peer->index)) {
+		peer->breakage = reason;
+		peer->silent_thirds = 0;
+		ev_timer_again(pump.loop, &peer->silence);
+	}
+	doubt(peer);
+}
+
+/* Nothing that is queued has been sent yet, so the frame may go ahead of it all. */
+void peer_make_resumable(struct peer *peer)
+{
+	if (!peer->link || !peer->reconnection.possible || peer->transcript.keeps || peer->finished)
+		return;
+	frame_put(link_outbox(peer->link), FRAME_RESUMABLE, pump.rejoin_ms, NULL, 0);
+	peer->transcript.keeps = true;
+	peer->patience.repeat = pump.rejoin_ms / 1000.0;
+}
+
+/* The leader proposes it. A follower that has no door gives receipts, but does not answer. */
+static const char *hear_resumable(struct peer *peer, const struct frame *frame)
+{
+	if (frame->size || peer->transcript.counts || (!pump.follower && !peer->transcript.keeps))
+		return MALFORMED;
+	if (pump.follower) {
+		pump.rejoin_ms = frame->subject;
+		peer_make_resumable(peer);
+	}
+	peer->transcript.counts = true;
+	return NULL;
 }
 
 void peer_cut(struct peer *peer, const char *reason)
@@ -150,6 +265,17 @@ void peer_drop(struct peer *peer, const char *reason)
 
 static const char *act_on(struct peer *peer, const struct frame *frame)
 {
+	struct queue *outbox = link_outbox(peer->link);
+
+	if (frame->type == FRAME_END)
+		return LINK_CLOSED;
+	if (frame->type == FRAME_RECEIPT)
+		return transcript_take_receipt(&peer->transcript, frame, outbox);
+	if (frame->type == FRAME_RESUMABLE)
+		return hear_resumable(peer, frame);
+	if (peer->transcript.awaits_receipt)
+		return MALFORMED;
+	transcript_count(&peer->transcript, frame);
 	if (frame->type == FRAME_ALIVE)
 		return frame->size ? MALFORMED : NULL;
 	if (frame->type != FRAME_CONTROL)
@@ -181,6 +307,12 @@ static void note_life(struct peer *peer)
 {
 	peer->silent_thirds = 0;
 	ev_timer_again(pump.loop, &peer->silence);
+	if (!(pump.counters->doubted & 1U << peer->index))
+		return;
+	pump.counters->doubted &= ~(1U << peer->index);
+	peer->breakage = NULL;
+	ev_timer_stop(pump.loop, &peer->patience);
+	reconnect_stop(peer);
 }
 
 static void receive(struct peer *peer)
@@ -194,8 +326,12 @@ static void receive(struct peer *peer)
 
 	const char *fault = act_on_inbox(peer, inbox);
 
-	if (fault || ending)
-		peer_lose(peer, fault ? fault : ending);
+	if (fault)
+		peer_lose(peer, fault);
+	else if (ending)
+		break_link(peer, ending);
+	else if (!peer->finished)
+		transcript_give_due_receipt(&peer->transcript, link_outbox(peer->link));
 }
 
 static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
@@ -225,8 +361,15 @@ static void on_keep_alive(struct ev_loop *loop, ev_timer *timer, int events)
 	struct peer *peer = timer->data;
 
 	(void)loop, (void)events;
-	if (!has_work(peer) && !pump.ending)
+	if (peer->link && !has_work(peer) && !pump.ending)
 		peer_send(peer, FRAME_ALIVE, 0, NULL, 0);
+}
+
+static void time_out(struct peer *peer)
+{
+	AUTO_FREE char *silent = text_format("was silent for %g s", pump.timeout_ms / 1000.0);
+
+	peer_lose(peer, peer->breakage ?: silent);
 }
 
 /*
@@ -239,20 +382,21 @@ static void on_silence(struct ev_loop *loop, ev_timer *timer, int events)
 
 	(void)events;
 	ev_timer_again(loop, timer);
-	if (!ev_is_active(&peer->reader) || ++peer->silent_thirds < 3)
+	if ((peer->link && !ev_is_active(&peer->reader)) || ++peer->silent_thirds < 2)
 		return;
-	receive(peer);
-	if (peer->silent_thirds) {
-		AUTO_FREE char *reason =
-			text_format("was silent for %g s", pump.timeout_ms / 1000.0);
-
-		peer_lose(peer, reason);
-	}
+	if (peer->link)
+		receive(peer);
+	if (!peer->present || !peer->silent_thirds)
+		return;
+	/* A router on the way may have forgotten this connection, and would pass a new one. */
+	doubt(peer);
+	if (peer->silent_thirds == 3)
+		time_out(peer);
 }
 
 void peer_set_timers(struct peer *peer)
 {
-	if (!peer->link)
+	if (!peer->present)
 		return;
 	peer->silence.repeat = (double)larger(pump.timeout_ms, 1) / 3000;
 	peer->keep_alive.repeat = peer->silence.repeat;
@@ -260,20 +404,52 @@ void peer_set_timers(struct peer *peer)
 	note_life(peer);
 }
 
-void peer_start(unsigned index, struct link *link, const char *fault)
+static void take_link(struct peer *peer, struct link *link)
+{
+	peer->link = link;
+	peer->finished = false;
+	ev_io_set(&peer->reader, link_descriptor(link), EV_READ);
+	ev_io_set(&peer->writer, link_descriptor(link), link_is_socket(link) ? EV_WRITE : EV_READ);
+}
+
+void peer_relink(struct peer *peer, struct link *link)
+{
+	if (!peer->present) {
+		say_end(link);
+		link_free(link);
+		return;
+	}
+	free_link(peer);
+	take_link(peer, link);
+	transcript_begin_link(&peer->transcript, link_outbox(link));
+	pump_report(FRAME_RELINKED, peer->index, NULL, 0);
+	note_life(peer);
+	receive(peer);
+}
+
+void peer_init(unsigned index, struct link *link)
 {
 	struct peer *peer = &peers[index];
 
-	*peer = (struct peer){ .index = index, .link = link, .counts = true };
+	*peer = (struct peer){ .index = index, .present = true, .counts = true };
 	STAILQ_INIT(&peer->turns);
-	ev_io_init(&peer->reader, on_readable, link_descriptor(link), EV_READ);
-	ev_io_init(&peer->writer, on_writable, link_descriptor(link),
-		   link_is_socket(link) ? EV_WRITE : EV_READ);
+	ev_init(&peer->reader, on_readable);
+	ev_init(&peer->writer, on_writable);
 	ev_idle_init(&peer->poller, on_poll);
 	ev_set_priority(&peer->poller, EV_MAXPRI); /* Else any other event would put it off. */
 	ev_init(&peer->keep_alive, on_keep_alive);
 	ev_init(&peer->silence, on_silence);
-	peer->reader.data = peer->poller.data = peer->keep_alive.data = peer->silence.data = peer;
+	ev_init(&peer->patience, on_patience_over);
+	peer->reader.data = peer->poller.data = peer->keep_alive.data = peer;
+	peer->silence.data = peer->patience.data = peer;
+	take_link(peer, link);
+	reconnect_prepare(peer, pump.follower);
+}
+
+void peer_start(unsigned index, const char *fault)
+{
+	struct peer *peer = &peers[index];
+
 	peer_set_timers(peer);
 	/* The handshake may have read the first frames already, and no poll would show those. */
 	if (!fault)

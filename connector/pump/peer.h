@@ -1,6 +1,8 @@
 /* The connector at the other end of a link: what waits to go to it, and whether it is alive. */
 #pragma once
 
+#include "connector/pump/transcript.h"
+#include "connector/pump/reconnect.h"
 #include "connector/pump/stream.h"
 
 /* The most that may wait for a slow link, beside the streams, which wait in their rings. */
@@ -9,7 +11,8 @@
 
 struct peer {
 	unsigned index;
-	struct link *link; /* NULL once it is lost. Then the calls below do nothing. */
+	bool present;	   /* Until it is lost. Then the calls below do nothing. */
+	struct link *link; /* NULL too while a new one is being looked for. */
 	ev_io reader, writer;
 	ev_idle poller;
 	ev_timer keep_alive, silence;
@@ -19,12 +22,27 @@ struct peer {
 	unsigned open_streams;
 	bool finished;
 	bool counts; /* Until the monitor drops it, even when lost. */
+
+	struct transcript transcript;
+	struct reconnection reconnection;
+	const char *breakage; /* How its link ended, until another works. */
+	ev_timer patience;    /* Runs from the timeout on, while it may still come back. */
 };
 
 extern struct peer peers[FOLLOWERS_MAX];
 
-/* With a fault, it is lost from the start. */
-void peer_start(unsigned index, struct link *link, const char *fault);
+/* Gives it its first link. With a fault, peer_start() loses it at once. */
+void peer_init(unsigned index, struct link *link);
+void peer_start(unsigned index, const char *fault);
+
+/* Leader: if this peer's link can be replaced, has both ends keep what that takes. */
+void peer_make_resumable(struct peer *peer);
+
+/* From reconnect.c: takes over a link whose other end has the ticket. */
+void peer_relink(struct peer *peer, struct link *link);
+
+/* From reconnect.c: its host says that it has no such follower. */
+void peer_is_gone(struct peer *peer);
 
 /* The monitor has decided to go on without it. */
 void peer_drop(struct peer *peer, const char *reason);

@@ -118,6 +118,14 @@ static void obey(const struct frame *frame)
 		for (unsigned i = 0; i < FOLLOWERS_MAX; i++)
 			peer_set_timers(&peers[i]);
 		break;
+	case FRAME_RESUMABLE:
+		pump.rejoin_ms = frame->subject;
+		for (unsigned i = 0; i < FOLLOWERS_MAX; i++)
+			peer_make_resumable(&peers[i]);
+		break;
+	case FRAME_DIAL:
+		reconnect_dialled(&peers[frame->subject], channel_take_fd(&pump.channel));
+		break;
 	case FRAME_WATCH:
 		pulse_start(&monitor_pulse, pump.loop, frame->subject);
 		break;
@@ -138,13 +146,18 @@ static void on_linger_over(struct ev_loop *loop, ev_timer *timer, int events)
 static void begin_ending(void)
 {
 	static ev_timer linger;
+	double seconds = LINGER_SECONDS;
 
 	pump.ending = true;
 	ev_timer_stop(pump.loop, &monitor_pulse.timer);
 	/* The channel stays open, because its end tells the monitor that this process has ended. */
 	ev_io_stop(pump.loop, &pump.channel.reader);
 	queue_clear(&pump.channel.out);
-	ev_timer_init(&linger, on_linger_over, LINGER_SECONDS, 0);
+	/* A follower's last words may tell of a divergence, so it waits while the leader may call.
+	 */
+	if (pump.follower && transcript_is_kept(&peers[0].transcript))
+		seconds += ((double)pump.timeout_ms + pump.rejoin_ms) / 1000;
+	ev_timer_init(&linger, on_linger_over, seconds, 0);
 	ev_timer_start(pump.loop, &linger);
 }
 
@@ -174,7 +187,7 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
 	for (unsigned i = 0; i < FOLLOWERS_MAX; i++) {
 		peer_pump(&peers[i]);
 		peer_settle(&peers[i]);
-		linked |= peers[i].link != NULL;
+		linked |= pump.follower ? peers[i].present : peers[i].link != NULL;
 	}
 	if (pump.ending && !linked)
 		_exit(0);
@@ -220,18 +233,18 @@ static void choose_carriers(const struct pump_setup *setup, struct upgrade upgra
 	ev_now_update(pump.loop);
 }
 
-static void start_peer(unsigned index, struct link *link, const struct upgrade *upgrade)
+static void start_peer(unsigned index, const struct upgrade *upgrade)
 {
 	const char *why = upgrade->why.text;
 
 	if (upgrade->outcome == UPGRADE_LOST) {
-		peer_start(index, link, why);
+		peer_start(index, why);
 		return;
 	}
 	if (upgrade->outcome != UPGRADE_NOT_TRIED)
 		pump_report(FRAME_UPGRADED, index, why,
 			    upgrade->outcome == UPGRADE_DONE ? 0 : strlen(why));
-	peer_start(index, link, NULL);
+	peer_start(index, NULL);
 }
 
 static bool confine(const struct pump_setup *setup, pid_t monitor, struct upgrade upgrades[],
@@ -240,6 +253,8 @@ static bool confine(const struct pump_setup *setup, pid_t monitor, struct upgrad
 	if (!confine_privileges(error))
 		return false;
 	choose_carriers(setup, upgrades);
+	for (unsigned i = 0; i < setup->count; i++)
+		peer_init(i, setup->links[i]);
 	return confine_connector(monitor, error);
 }
 
@@ -251,6 +266,7 @@ static void run(const struct pump_setup *setup, pid_t monitor)
 
 	pump = (struct pump){ .loop = must(ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV)),
 			      .role = setup->follower ? &receiver_role : &sender_role,
+			      .follower = setup->follower,
 			      .counters = setup->counters,
 			      .ledger = setup->ledger,
 			      .timeout_ms = setup->timeout_ms };
@@ -264,7 +280,7 @@ static void run(const struct pump_setup *setup, pid_t monitor)
 		return;
 	}
 	for (unsigned i = 0; i < setup->count; i++)
-		start_peer(i, setup->links[i], &upgrades[i]);
+		start_peer(i, &upgrades[i]);
 	ev_prepare_init(&sleeper, before_sleep);
 	ev_prepare_start(pump.loop, &sleeper);
 	ev_run(pump.loop, 0);

@@ -24,11 +24,13 @@ pid_t pump_start(const struct pump_setup *setup);
 extern struct pump {
 	struct ev_loop *loop;
 	const struct pump_role *role;
+	bool follower;
 	struct channel channel;
 	struct connector_counters *counters;
 	struct ledger *ledger;
 	u32 timeout_ms;
-	bool ending; /* The monitor has gone. What it gave is still being sent. */
+	u32 rejoin_ms; /* How much longer a peer is waited for, while the leader goes on alone. */
+	bool ending;   /* The monitor has gone. What it gave is still being sent. */
 } pump;
 
 /* Queues a frame for the monitor. */

@@ -40,7 +40,7 @@ static void publish_tail(struct stream *stream)
 		if (!peers[i].counts)
 			continue;
 		/* Held output goes by the tail, so a loss must not look like a confirmation. */
-		if (!peers[i].link)
+		if (!peers[i].present)
 			return;
 		least.ring = smaller(least.ring, stream->lanes[i].acknowledged.ring);
 		least.kept = smaller(least.kept, stream->lanes[i].acknowledged.kept);

@@ -14,6 +14,7 @@ struct connector_counters {
 	u64 batches;
 	u64 lag_bytes_max; /* The most that a stream was ever ahead of a follower. */
 	u64 connector_beats, monitor_beats;
+	unsigned doubted; /* A bit for each peer whose link is broken, or nearly timed out. */
 };
 
 struct failure_message {
@@ -22,7 +23,8 @@ struct failure_message {
 };
 
 /* What tells a peer why this side cannot go on. It lies in the space given. */
-static inline const Dmvx__Control *failure_message(struct failure_message *space, const char *reason)
+static inline const Dmvx__Control *failure_message(struct failure_message *space,
+						   const char *reason)
 {
 	*space = (struct failure_message){ DMVX__CONTROL__INIT, DMVX__FAILURE__INIT };
 	space->body.reason = (char *)reason;

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/order.h"
 #include "monitor/run/internal.h"
+#include "monitor/run/rejoin.h"
 
 #define TICKS_PER_TIMEOUT 4
 
@@ -29,6 +30,12 @@ static unsigned silent_ticks[FOLLOWERS_MAX];
 static u64 tick_ms(void)
 {
 	return larger(run.policy->timeout_ms / TICKS_PER_TIMEOUT, 1);
+}
+
+/* The connector times these itself. */
+static unsigned doubted_links(void)
+{
+	return connector_counters(peers_connector()).doubted;
 }
 
 static void add_times(struct spent *total, pid_t pid)
@@ -132,6 +139,9 @@ static void time_follower(struct group *group, struct spent spent)
 			report_waiting(group);
 		return;
 	}
+	/* The rest of a record may be waiting for a new link. */
+	if (doubted_links())
+		return;
 	progress->overdue += spent.all;
 	progress->frozen = spent.all || group->asker ? 0 : progress->frozen + tick_ms();
 	if (busy && is_overdue(progress->overdue, progress->computing)) {
@@ -178,7 +188,8 @@ static void time_silence(void)
 
 	beats = connector_counters(peers_connector()).connector_beats;
 	for (unsigned peer = 0; peer < peers_count() && beats != before; peer++)
-		if (peers_live() & 1U << peer && ++silent_ticks[peer] > TICKS_PER_TIMEOUT + 1)
+		if (peers_live() & ~doubted_links() & 1U << peer &&
+		    ++silent_ticks[peer] > TICKS_PER_TIMEOUT + 1)
 			run_lose_peer(peer,
 				      "has a monitor that was silent for longer than the timeout");
 }
@@ -227,6 +238,7 @@ void timeouts_lead(void)
 	static const struct timing leading = { leader_moved, time_leader, time_silence };
 
 	start(&leading);
+	rejoin_start();
 }
 
 static void follower_moved(struct progress *progress)

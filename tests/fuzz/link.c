@@ -32,13 +32,15 @@ void links_start(bool follower)
 	loop = loop ?: ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV);
 	pump = (struct pump){ .loop = loop,
 			      .role = follower ? &receiver_role : &sender_role,
+			      .follower = follower,
 			      .counters = &counters,
 			      .ledger = &ledger };
 	peer_count = follower ? 1 : LINK_PEERS;
 	for (unsigned i = 0; i < peer_count; i++) {
 		REQUIRE(link_pair(ends, &error));
 		far_ends[i] = ends[0];
-		peer_start(i, ends[1], NULL);
+		peer_init(i, ends[1]);
+		peer_start(i, NULL);
 	}
 	for (u32 id = 0; id < STREAMS; id++)
 		open_stream(id);

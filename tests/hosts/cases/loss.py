@@ -50,7 +50,7 @@ def test_cut_link(bed):
 
 
 def test_leader_connector(bed):
-    run = start_echo(bed)
+    run = start_echo(bed, *SHORT_TIMEOUT)
     kill(bed.leader.named("dmvx-connector").pid)
     expect_loss(bed, run)
 
