@@ -43,10 +43,16 @@ const struct key keys[] = {
 		  "leader's order.",
 	  .risk = "a program whose calls depend on shared memory can raise a false alarm" },
 
-	{ "diversity", "layout", KEY_SWITCH, AT(same_data), { "disjoint", "same-data" },
-	  .help = "Which addresses differ between variants: all, or only those of code.",
-	  .risk = "data has the same addresses in every variant, so an attack that needs no code "
-		  "address goes unseen" },
+	{ "diversity", "layout", KEY_CHOICE, AT(layout), { "disjoint", "congruent", "same-data" },
+	  .help = "How the addresses of data differ between variants: wholly, only in their top "
+		  "bits, or not at all. Those of code always differ wholly.",
+	  .risk = "data has the same low address bits in every variant, so overwriting or leaking "
+		  "only those goes unseen",
+	  .third_risk = "data has the same addresses in every variant, so an attack that needs no "
+			"code address goes unseen" },
+	{ "diversity", "same-data-programs", KEY_PATHS, AT(same_data_programs),
+	  .help = "Programs that get layout = same-data when they are executed.",
+	  .risk = "in these programs, an attack that needs no code address goes unseen" },
 	{ "diversity", "heap", KEY_SWITCH, AT(typed_heap), { "system", "typed" },
 	  .help = "With typed, followers use another allocator, so that a heap bug has another "
 		  "effect there." },

@@ -198,6 +198,8 @@ void policy_defaults(struct policy *policy)
 	memset(policy, 0, sizeof(*policy));
 	policy->level = LEVEL_CONNECTION;
 	policy->predict = true;
+	/* It seeds its names with a whole address. */
+	strcpy(policy->same_data_programs.paths, "/usr/bin/mktemp");
 	policy->timeout_ms = DEFAULT_TIMEOUT_MS;
 	policy->recoveries = DEFAULT_RECOVERIES;
 	policy->stop_signal = SIGTERM;

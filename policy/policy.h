@@ -25,6 +25,12 @@ enum on_loss {
 	ON_LOSS_RECOVER,
 };
 
+enum layout_kind {
+	LAYOUT_DISJOINT,
+	LAYOUT_CONGRUENT,
+	LAYOUT_SAME_DATA,
+};
+
 struct policy {
 	enum level level;
 	bool relaxed;
@@ -37,7 +43,8 @@ struct policy {
 	bool predict;
 	enum mispredict on_mispredict;
 	bool free_shared_memory;
-	bool same_data;
+	enum layout_kind layout;
+	struct trees same_data_programs;
 	bool typed_heap;
 	bool any_builds;
 	enum on_divergence on_divergence;

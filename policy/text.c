@@ -18,6 +18,9 @@ char *policy_to_text(const struct policy *policy)
 	for (const struct key *key = keys; key->name; key++) {
 		if (key_starts_section(key))
 			fprintf(out, "[%s]\n", key->section);
+		/* A list's items are added to its default ones, and only this list has any. */
+		if (key->field == offsetof(struct policy, same_data_programs))
+			fprintf(out, "%s =\n", key->name);
 		value_each(policy, key, write_setting, out);
 	}
 	bool failed = ferror(out);

@@ -89,7 +89,8 @@ static bool relax(struct draft *draft, const char *section, const char *name, co
 	AUTO_FREE char *reason = text_format("%s " UNPROVEN, finding);
 	struct error error;
 
-	if (!draft_set(draft, section, name, value, reason, keys_find(section, name, &error)->risk))
+	if (!draft_set(draft, section, name, value, reason,
+		       key_risk(keys_find(section, name, &error), value)))
 		return false;
 	complain("added %s.%s = %s. %s", section, name, value, reason);
 	return true;
@@ -110,13 +111,16 @@ static const char *answer(struct draft *draft, const struct lesson *lesson, cons
 			     "The program printed an address to this file.")
 			       ? NULL
 			       : "a policy cannot hold the name of the file that was written";
-	if (draft->policy.same_data)
+	if (draft->policy.layout == LAYOUT_SAME_DATA)
 		return "the policy has layout = same-data already, so data addresses are not the "
 		       "cause";
 	AUTO_FREE char *finding =
 		text_format("The program seems to depend on its addresses (%s).", summary);
+	/* No whole address agrees under congruent. */
+	bool may_suffice =
+		draft->policy.layout == LAYOUT_DISJOINT && !has_cause(divergence, "leaked-pointer");
 
-	relax(draft, "diversity", "layout", "same-data", finding);
+	relax(draft, "diversity", "layout", may_suffice ? "congruent" : "same-data", finding);
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/policy/policy.h"
+#include "policy/load.h"
 #include "policy/values.h"
 
 #define SHORT_TIMEOUT_MS 1000
@@ -28,9 +29,18 @@ static bool is_system_tree(const char *path)
 	return !strcmp(path, "/") || !strcmp(path, "/etc") || trees_hold(&system, path);
 }
 
+static bool is_default_program(const struct key *key, const char *path)
+{
+	static struct policy defaults;
+
+	policy_defaults(&defaults);
+	return key->field == offsetof(struct policy, same_data_programs) &&
+	       trees_hold(&defaults.same_data_programs, path);
+}
+
 static void weigh(const struct key *key, const char *value, void *warnings)
 {
-	if (key_risk(key, value))
+	if (key_risk(key, value) && !is_default_program(key, value))
 		warn(warnings, key, value, key_risk(key, value));
 	else if (key->field == offsetof(struct policy, local) && is_system_tree(value))
 		warn(warnings, key, value,
@@ -49,10 +59,10 @@ unsigned policy_warn(const struct policy *policy, const char *name)
 
 	for (const struct key *key = keys; key->name; key++)
 		value_each(policy, key, weigh, &warnings);
-	if (policy->typed_heap && policy->same_data)
+	if (policy->typed_heap && policy->layout != LAYOUT_DISJOINT)
 		warn(&warnings, keys_find("diversity", "heap", &(struct error){ 0 }), "typed",
-		     "heap addresses then differ in spite of layout = same-data, which can raise "
-		     "a false alarm");
+		     "heap addresses then differ in spite of layout = congruent or same-data, "
+		     "which can raise a false alarm");
 	if (policy->ban_ms && policy->on_divergence != ON_DIVERGENCE_RECOVER)
 		warn(&warnings, keys_find("failure", "on-divergence", &(struct error){ 0 }),
 		     policy->on_divergence ? "detach" : "stop",

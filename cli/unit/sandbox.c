@@ -70,8 +70,8 @@ static void loosen_filters(const struct service *service, const struct launch *l
 	}
 	if (service_has(service, "RestrictSUIDSGID"))
 		loosen("This would refuse the monitor's openat2.", "RestrictSUIDSGID=no");
-	if (service_has(service, "LockPersonality") && launch->policy->same_data)
-		loosen("diversity.layout = same-data turns off the kernel's randomisation.",
+	if (service_has(service, "LockPersonality") && launch->policy->layout != LAYOUT_DISJOINT)
+		loosen("For this diversity.layout, dmvx's randomisation replaces the kernel's.",
 		       "LockPersonality=no");
 }
 
@@ -111,7 +111,8 @@ static void loosen_capabilities(const struct service *service, const struct laun
 		return;
 	loosen("The monitor must still reach a program that has changed its user.",
 	       "CapabilityBoundingSet=CAP_SYS_PTRACE CAP_KILL CAP_DAC_READ_SEARCH");
-	if (launch->policy->same_data && run_remote_followers(launch) < launch->follower_count)
+	if (launch->policy->layout != LAYOUT_DISJOINT &&
+	    run_remote_followers(launch) < launch->follower_count)
 		loosen("A local follower gives up being root for good.",
 		       "CapabilityBoundingSet=CAP_SETPCAP");
 }

@@ -110,8 +110,14 @@ static void read_arguments(struct task *task, Dmvx__NewImage *image)
 static void lead_exec(struct task *task, Dmvx__Annex *annex)
 {
 	struct call *call = &task->call;
+	Dmvx__Executable executable = DMVX__EXECUTABLE__INIT;
+	u32 stream = group_new_stream();
+
+	executable_resolve(task, &executable);
+	struct steering steering = layout_steer_exec(task, stream, executable.path);
 
 	call->result = host_execute(call, call->number, call->registers);
+	layout_end_steering(task, steering, call->result);
 	if (is_error(call->result) && !task->process->executable && !task->tracee.dead)
 		task_abort(task, call->result == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
 			   "cannot run %s: %s", task_read_path(task, argument(call, 1)),
@@ -121,7 +127,7 @@ static void lead_exec(struct task *task, Dmvx__Annex *annex)
 		return;
 	left_old_image(task);
 	annex->image = task_new_message(task, &dmvx__new_image__descriptor);
-	annex->image->stream = group_new_stream();
+	annex->image->stream = stream;
 	annex->image->path = task_link(task, "exe");
 	read_arguments(task, annex->image);
 	layout_describe(task, annex->image);
@@ -186,10 +192,12 @@ static void follow_exec(struct task *task, const Dmvx__Annex *annex)
 	limits_take_leaders(task, image);
 	LIST_FOREACH (thread, &task->process->tasks, link)
 		robust_release(thread);
+	struct steering steering = layout_steer_exec(task, image->stream, image->path);
 	s64 result = TASK_CALL(task, SYS_execve, stage_name(task, path, image->name),
 			       stage_strings(task, image->arguments, image->n_arguments),
 			       argument(&task->call, 3));
 
+	layout_end_steering(task, steering, result);
 	if (result)
 		task_fail(task, "cannot run %s: %s", path, strerror((int)-result));
 	left_old_image(task);

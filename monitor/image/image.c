@@ -9,7 +9,7 @@ struct images images;
 bool images_start(const struct image_setup *setup, struct error *error)
 {
 	images.setup = *setup;
-	return loader_open_shims(error);
+	return bases_start(error) && loader_open_shims(error);
 }
 
 struct image *image_copy(const struct image *image)

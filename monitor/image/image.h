@@ -1,9 +1,12 @@
 /*
- * A process's code: where it lies, the loader that maps it, and the sites that enter ipmon. Each
+ * Where a process's code and data lie, its loader, and the sites that enter ipmon. Each
  * process has an image, which a fork copies and an exec replaces.
  */
 #pragma once
 
+#include <sys/resource.h>
+
+#include "monitor/image/seed.h"
 #include "monitor/tasks/task.h"
 #include "policy/policy.h"
 
@@ -17,9 +20,13 @@ struct image_setup {
 	u32 variant;
 	const u32 *features; /* What every host's processor has. */
 	const struct loader_role *loader;
+	const struct seeds *seeds;
 };
 
-/* Opens the shims, which is all that can fail. */
+/* The address of that variant's window. No two variants' coincide. */
+u64 zone_window(const struct seeds *seeds, u32 variant);
+
+/* Fails without the shims, or on a kernel that cannot move a stack and a heap. */
 bool images_start(const struct image_setup *setup, struct error *error);
 
 /* NULL gives an empty one. */
@@ -29,6 +36,17 @@ bool image_in_loader(const struct task *task);
 /* The task has trapped outside the loader, so the program's own code has begun. */
 void image_note_call(struct task *task);
 bool program_has_started(void);
+
+/* What is changed for the length of an exec, to make the kernel choose our base for mappings. */
+struct steering {
+	struct rlimit stack; /* The program's own. */
+	u64 limit;	     /* What stands in for it, or 0. */
+	bool fixed;	     /* The kernel's randomisation is off. */
+};
+
+/* These two surround an exec of that file, whose image is to begin that stream. */
+struct steering layout_steer_exec(struct task *task, u32 stream, const char *executable);
+void layout_end_steering(struct task *task, struct steering steering, s64 result);
 
 /* After an exec: what the followers need to know, and then preparing the image in each variant. */
 void layout_describe(struct task *task, Dmvx__NewImage *image);

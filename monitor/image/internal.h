@@ -1,16 +1,22 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include <sys/prctl.h>
+
 #include "monitor/image/cpu.h"
+#include "monitor/image/elf.h"
 #include "monitor/image/image.h"
 #include "monitor/tasks/failure.h"
 #include "monitor/tasks/files.h"
+#include "monitor/tasks/maps.h"
 #include "monitor/tasks/window.h"
 
 #define LOADER_FILES_MAX 8
 #define MODULES_MAX 512
 #define STUB_AREAS_MAX 8
 #define SITES_MAX 512
+#define AUXILIARY_MAX 64
+#define STACK_GAP_MAX (8 * KIB)
 
 struct loader_file {
 	bool open, is_shim, mapped, agreed;
@@ -20,7 +26,10 @@ struct loader_file {
 struct image {
 	struct range loader;
 	bool started; /* Code outside the loader has made a call. */
+	u32 exec;     /* The stream that its exec began. */
+	u64 draws;    /* How many numbers the placing of its code has taken from the seed. */
 	u64 next_code;
+	struct range executable; /* With room for its stubs. */
 	unsigned module_count;
 	struct range modules[MODULES_MAX];
 	struct range stubs[STUB_AREAS_MAX]; /* The free part of each. */
@@ -33,6 +42,38 @@ extern struct images {
 	bool started;
 	u64 patched;
 } images;
+
+/* Where an image's data lies. */
+struct data_layout {
+	bool agrees;	     /* With the other variants', at least in its offsets. */
+	u64 stack, mappings; /* Both grow down from there. */
+	u64 stack_gap, heap;
+};
+
+/* What the kernel has set up for a new image. */
+struct start {
+	size_t words; /* On the stack before the auxiliary vector. */
+	size_t count;
+	Elf64_auxv_t auxiliary[AUXILIARY_MAX];
+	struct mapping stack;
+	struct prctl_mm_map map;
+};
+
+/* zones.c */
+u64 zone_place_executable(struct process *process, u64 size, u64 alignment);
+struct data_layout zone_place_data(u32 exec, const char *executable);
+
+/* stack.c. An entry that the kernel did not give reads as 0, and writing it changes nothing. */
+u64 *auxiliary(struct start *start, u64 type);
+bool stack_read(const struct task *task, struct start *start);
+bool stack_move(struct task *task, struct start *start, const struct data_layout *layout,
+		const char *name);
+
+/* bases.c */
+bool bases_start(struct error *error);
+bool bases_read(const struct task *task, struct prctl_mm_map *map);
+void bases_write(struct task *task, struct start *start);
+void bases_set_mappings(struct task *task, const struct data_layout *layout);
 
 bool loader_open_shims(struct error *error);
 void layout_add_module(struct process *process, u64 start, u64 size);

@@ -44,8 +44,7 @@ void bootstrap_exec(const struct sock_fprog *filter, const char *program, char *
 		    char *const environment[])
 {
 	unsigned long persona = (unsigned long)personality(0xffffffff);
-	unsigned long wanted = run.policy->same_data ? persona | ADDR_NO_RANDOMIZE
-						     : persona & ~(unsigned long)ADDR_NO_RANDOMIZE;
+	unsigned long wanted = persona & ~(unsigned long)ADDR_NO_RANDOMIZE;
 
 	if (wanted != persona && personality(wanted) < 0)
 		return;

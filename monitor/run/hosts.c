@@ -82,10 +82,9 @@ void hosts_log_notices(void)
 	if (run.plan->mixed_isas)
 		log_notice(run.log, "the variants have different instruction sets, so their builds "
 				    "are not compared; keep the same version on every host");
-	if (run.plan->mixed_isas && run.policy->same_data)
-		log_notice(run.log,
-			   "diversity.layout = same-data cannot make addresses equal across "
-			   "instruction sets");
+	if (run.plan->mixed_isas && run.policy->layout != LAYOUT_DISJOINT)
+		log_notice(run.log, "diversity.layout cannot make addresses agree across "
+				    "instruction sets");
 	if (pages_differ)
 		log_notice(run.log, "the hosts have different page sizes, so a program whose calls "
 				    "depend on that will diverge");

@@ -38,6 +38,7 @@ extern struct run {
 	char id[17];
 	const struct policy *policy;
 	struct plan *plan;
+	struct seeds seeds;
 	u64 window;
 	u32 features[ARCH_FEATURE_WORDS];
 	struct ev_loop *loop;

@@ -9,17 +9,12 @@
 
 #include "base/cleanup.h"
 #include "base/descriptors.h"
-#include "base/random.h"
 #include "monitor/calls/calls.h"
 #include "monitor/image/cpu.h"
 #include "monitor/run/blame.h"
 #include "monitor/run/crash.h"
 #include "monitor/run/mapped-files.h"
 #include "monitor/run/observe.h"
-
-/* Above the variants' code, and below where the kernel puts executables. */
-#define WINDOWS_START 0x280000000000UL
-#define WINDOWS_END 0x500000000000UL
 
 #define DESCRIPTORS_MIN 256
 
@@ -42,18 +37,13 @@ static void log_pinned_count(const char *what)
 	log_notice(run.log, "%s; this is a bug in dmvx", what);
 }
 
-/* All that the filter depends on. */
+/* All that the filter depends on. The seeds must be there. */
 void run_prepare(const struct policy *policy, u32 variant, u64 secret)
 {
-	u64 stride = (FOLLOWERS_MAX + 1) * WINDOW_SIZE;
-
 	count_report = log_pinned_count;
 	run.variant = variant;
 	run.policy = policy;
-	/* No two variants' windows coincide: each takes another place in its stride, chosen by the
-	 * secret. */
-	run.window = WINDOWS_START + random_below((WINDOWS_END - WINDOWS_START) / stride) * stride +
-		     (variant + secret) % (FOLLOWERS_MAX + 1) * WINDOW_SIZE;
+	run.window = zone_window(&run.seeds, variant);
 	run.plan = must(calloc(1, sizeof(*run.plan)));
 	policy_compile(policy, run.plan);
 	run.plan->secret = secret;
@@ -155,7 +145,7 @@ bool run_hand_out(struct error *error)
 	flow_start(&(struct flow_setup){ role->flow, run.plan, run.policy->typed_heap,
 					 run.leader_sandboxed, note_call, crash_watch });
 	return images_start(&(struct image_setup){ run.policy, run.plan, run.window, run.variant,
-						   run.features, role->loader },
+						   run.features, role->loader, &run.seeds },
 			    error);
 }
 

@@ -89,7 +89,7 @@ static bool accept_hello(const Dmvx__Hello *hello, struct error *error)
 	static struct policy policy;
 
 	if (hello->version != PROTOCOL_VERSION || hello->rows != ROW_COUNT || !hello->variant ||
-	    hello->variant > FOLLOWERS_MAX)
+	    hello->variant > FOLLOWERS_MAX || hello->common_seed.len != SEED_SIZE)
 		return fail(error,
 			    "runs dmvx " DMVX_VERSION ", which speaks another protocol; install "
 			    "the same version on both hosts");
@@ -99,6 +99,8 @@ static bool accept_hello(const Dmvx__Hello *hello, struct error *error)
 		return false;
 	if (!policy_from_text(&policy, hello->policy, error))
 		return false;
+	run.seeds.own = seed_make();
+	memcpy(run.seeds.common.bytes, hello->common_seed.data, SEED_SIZE);
 	run_prepare(&policy, hello->variant, hello->secret);
 	run.follower_exec = hello->follower_exec ? must(strdup(hello->follower_exec)) : NULL;
 	run.leader_sandboxed = hello->sandboxed;

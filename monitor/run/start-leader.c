@@ -40,6 +40,8 @@ static void describe_start(const struct launch *launch)
 	hello.run = run.id;
 	hello.pid = getpid();
 	hello.secret = run.plan->secret;
+	hello.common_seed = (ProtobufCBinaryData){ SEED_SIZE, run.seeds.common.bytes };
+	hello.has_common_seed = true;
 	hello.program = (char *)launch->program;
 	hello.arguments = (char **)launch->arguments;
 	hello.n_arguments = count_strings(launch->arguments);
@@ -95,13 +97,6 @@ static void greet_followers(void)
 	hosts_send_common();
 }
 
-static bool kernel_randomises(void)
-{
-	AUTO_FCLOSE FILE *setting = fopen("/proc/sys/kernel/randomize_va_space", "re");
-
-	return !setting || fgetc(setting) != '0';
-}
-
 /* A local follower counts only if there is no other. */
 static const char *common_transport(void)
 {
@@ -135,10 +130,6 @@ static void log_start(const struct launch *launch)
 			    hello.pid, "followers", followers, "policy",
 			    log_text(launch->policy_name ?: "default"), "transport", run.transport,
 			    "arbiter", arbiter_name()));
-	if (!run.policy->same_data && !kernel_randomises())
-		log_notice(run.log,
-			   "kernel.randomize_va_space is 0, so heaps and stacks may have the same "
-			   "addresses in every variant; set it to 2");
 	log_detours();
 	hosts_log_notices();
 }
@@ -279,6 +270,7 @@ void monitor_lead(const struct launch *launch)
 	snprintf(run.id, sizeof(run.id), "%016lx", random_below(UINT64_MAX));
 	if (launch->generation)
 		snprintf(run.id, sizeof(run.id), "%s", launch->generation->run);
+	run.seeds = (struct seeds){ .own = seed_make(), .common = seed_make() };
 	run_prepare(launch->policy, 0, random_below(UINT64_MAX));
 	describe_start(launch);
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) ||

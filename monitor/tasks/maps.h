@@ -5,7 +5,7 @@
 
 struct mapping {
 	struct range range;
-	bool writable, shared;
+	bool writable, executable, shared;
 	char name[256]; /* Cut short if it is longer. */
 };
 

@@ -79,6 +79,15 @@ u64 stage_bytes(struct task *task, const void *bytes, size_t size)
 	return address;
 }
 
+u64 stage_size(const struct task *task)
+{
+	u64 size = 0;
+
+	for (const struct extent *extent = task->in_hand.extents; extent; extent = extent->next)
+		size += extent->range.end - extent->range.start;
+	return size;
+}
+
 void stage_release(struct task *task)
 {
 	while (task->in_hand.extents) {

@@ -15,4 +15,5 @@ bool window_is_changed_by(const struct call *call);
 /* What is staged lasts until the call ends. */
 u8 *stage_space(struct task *task, u64 size, u64 *address);
 u64 stage_bytes(struct task *task, const void *bytes, size_t size);
+u64 stage_size(const struct task *task);
 bool stage_arguments(struct task *task);

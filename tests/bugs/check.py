@@ -3,13 +3,12 @@
 
 import contextlib
 import socket
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from attacks import ATTACKS, GREETING, SECRET, Leader
-from testbed.checks import PATIENCE, Skip, expect, expect_equal, need, skipping
+from testbed.checks import PATIENCE, expect, expect_equal, skipping
 from testbed.run import DIVERGED, Run
 from testbed.sandbox import SOURCE
 
@@ -31,14 +30,6 @@ def documented(name, column):
     table = {row[0]: dict(zip(rows[0], row, strict=True)) for row in rows[1:]}
     expect_equal(sorted(table), sorted(ATTACKS), "the attacks in the table")
     return "missed" if column == "native" else table[name][column]
-
-
-def need_layout(column):
-    if column == "same-data":
-        if subprocess.run([need("setarch"), "-R", "true"], timeout=PATIENCE).returncode:
-            raise Skip("address randomisation cannot be switched off here")
-    elif column != "native" and Path("/proc/sys/kernel/randomize_va_space").read_text() == "0\n":
-        raise Skip("the kernel does not randomise addresses")
 
 
 class Server:
@@ -101,7 +92,6 @@ def check_trigger(server, attack, outcome):
 
 def check_cell(build, name, column, options):
     attack, outcome = ATTACKS[name], documented(name, column)
-    need_layout(column)
     with serving(build, attack.bug, options) as server:
         check_plain(server, attack)
     with serving(build, attack.bug, options) as server:

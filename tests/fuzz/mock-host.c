@@ -98,6 +98,12 @@ pid_t __wrap_fork(void)
 	return -1;
 }
 
+/* The mock's pids may be those of real processes. */
+int __wrap_prlimit(void)
+{
+	return -1;
+}
+
 bool __wrap_loader_open_shims(void)
 {
 	return true;

@@ -1,5 +1,7 @@
 add_executable(attempts attempts.c)
 target_link_libraries(attempts pthread)
+add_executable(addresses addresses.c)
+target_link_libraries(addresses pthread)
 add_executable(stray stray.c)
 target_link_libraries(stray case_support ${CMAKE_DL_LIBS})
 

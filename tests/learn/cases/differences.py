@@ -22,8 +22,10 @@ def test_one_after_another(bed):
     bed.start(program, "--policy", POLICY).finish(DIVERGED, ["divergence"])
 
     learn(bed, program, "-o", POLICY, "--merge")
-    expect_equal(settings(bed), ["layout = same-data", "level = none", f"unchecked = {LOG}"],
-                 "the settings")
+    expect_in("layout = congruent", POLICY.read_text(), "the policy")
+    learn(bed, program, "-o", POLICY, "--merge")
+    expect_equal(settings(bed), ["layout = congruent", "layout = same-data", "level = none",
+                                 f"unchecked = {LOG}"], "the settings")
     bed.start(program, "--policy", POLICY).finish()
 
 

@@ -17,6 +17,7 @@ static void defaults_are_strict(void **state)
 {
 	static const struct policy expected = { .level = LEVEL_CONNECTION,
 						.predict = true,
+						.same_data_programs = { "/usr/bin/mktemp" },
 						.timeout_ms = 10000,
 						.recoveries = 10,
 						.stop_signal = SIGTERM,
@@ -32,7 +33,8 @@ static void the_first_fixture_sets_most_fields(void **state)
 	(void)state;
 	assert_read(load_file(SOURCE_DIR "/tests/fixtures/format-1.policy"));
 	assert_int_equal(policy.level, LEVEL_SOCKET_RO);
-	assert_true(policy.relaxed && policy.free_shared_memory && policy.same_data);
+	assert_true(policy.relaxed && policy.free_shared_memory &&
+		    policy.layout == LAYOUT_SAME_DATA);
 	assert_true(policy.any_builds && policy.on_divergence == ON_DIVERGENCE_DETACH &&
 		    policy.on_loss == ON_LOSS_CONTINUE);
 	assert_false(policy.held_output || policy.typed_heap);
