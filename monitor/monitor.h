@@ -28,6 +28,7 @@ struct launch {
 	const struct policy *policy;
 	const char *log_file;
 	const char *on_event;
+	const char *cores_directory;
 	const char *stats_file;
 	const char *observe_file;
 	const struct generation *generation; /* NULL without a keeper. */

@@ -175,6 +175,17 @@ static void show_divergence(const json_t *event)
 	show_history(json_object_get(event, "history"));
 }
 
+static void show_cores(const json_t *cores)
+{
+	if (json_array_size(cores))
+		page_heading("Cores, for gdb");
+	for (size_t i = 0; i < json_array_size(cores); i++) {
+		AUTO_FREE char *path = value_text(json_array_get(cores, i));
+
+		page_line("", path, INK_PLAIN);
+	}
+}
+
 void show_alarm(const json_t *event)
 {
 	show_overview(event);
@@ -183,4 +194,5 @@ void show_alarm(const json_t *event)
 	else
 		show_divergence(event);
 	show_inputs(event);
+	show_cores(json_object_get(event, "cores"));
 }

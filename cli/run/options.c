@@ -23,8 +23,10 @@ static const char help[] =
 	"  --name NAME                   the name in the log; default: the program's\n"
 	"  --log FILE                    append events here; default: $LOGS_DIRECTORY,\n"
 	"                                else your state directory\n"
-	"  --on-event COMMAND            run for a divergence or a lost follower, with\n"
-	"                                the event on standard input\n"
+	"  --on-event COMMAND            run for a divergence, a crash or a lost follower,\n"
+	"                                with the event on standard input\n"
+	"  --cores DIR                   make DIR, and leave each variant's core there at\n"
+	"                                a divergence or a crash\n"
 	"  --metrics HOST:PORT           serve Prometheus metrics at /metrics there\n"
 	"  --stats FILE                  write counters as JSON at exit\n"
 	"  --observe FILE                write the calls and directories that the monitor\n"
@@ -51,6 +53,7 @@ enum option_index {
 	NAME,
 	LOG,
 	ON_EVENT,
+	CORES,
 	METRICS,
 	STATS,
 	OBSERVE,
@@ -74,6 +77,7 @@ static const struct option options[OPTION_COUNT + 1] = {
 	OPTION(NAME, "name", required_argument),
 	OPTION(LOG, "log", required_argument),
 	OPTION(ON_EVENT, "on-event", required_argument),
+	OPTION(CORES, "cores", required_argument),
 	OPTION(METRICS, "metrics", required_argument),
 	OPTION(STATS, "stats", required_argument),
 	OPTION(OBSERVE, "observe", required_argument),
@@ -184,6 +188,7 @@ static bool fill_launch(const struct given *given, struct launch *launch, struct
 	launch->policy_name = given->value[POLICY];
 	launch->log_file = given->value[LOG];
 	launch->on_event = given->value[ON_EVENT];
+	launch->cores_directory = given->value[CORES];
 	launch->stats_file = given->value[STATS];
 	launch->observe_file = given->value[OBSERVE];
 	if (wait && !duration_parse(wait, &launch->wait_follower_ms, error))

@@ -103,7 +103,7 @@ bool agreement_answer(struct task *task, const struct received *entry)
 		hooks->hear(task, entry->annex);
 	message.body_case = DMVX__CONTROL__BODY_VERDICT;
 	message.verdict = &verdict;
-	peers_send(&message);
 	tell_agreed(task);
+	peers_send(&message);
 	return !verdict.refusal;
 }

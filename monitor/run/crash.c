@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "monitor/run/blame.h"
+#include "monitor/run/cores.h"
 #include "monitor/run/internal.h"
 #include "report/divergence.h"
 
@@ -106,35 +107,39 @@ static json_t *describe(struct task *task, int signal)
 	return fields;
 }
 
-void crash_log_as_leader(struct task *task, json_t *fields)
-{
-	const struct group *group = task->process->group;
-	struct history history = history_take(group->stream);
+struct crash {
+	struct task *task;
+	int signal;
+	bool has_cores;
+};
 
-	blame_client(fields, &history,
-		     (struct task_place){ group->stream, task->seat.task, group_position(group) },
-		     false);
+void crash_log_as_leader(const struct crash *crash)
+{
+	const struct group *group = crash->task->process->group;
+	struct task_place place = { group->stream, crash->task->seat.task, group_position(group) };
+	struct history history = history_take(group->stream);
+	json_t *fields = describe(crash->task, crash->signal);
+
+	blame_client(fields, &history, place, false);
 	free(history.ledger);
+	if (crash->has_cores)
+		cores_gather(fields, group->stream, crash->task, crash->signal);
 	/* Not on standard error, which must look as it would without dmvx. */
 	log_alarm(run.log, "crash", fields, -1);
 }
 
-void crash_log_as_follower(struct task *task, json_t *fields)
+/* The verdict is sent after this, so the leader has the core by the time it logs the crash. */
+void crash_log_as_follower(const struct crash *crash)
 {
-	(void)task;
-	log_event(run.log, "crash", fields);
+	if (crash->has_cores)
+		cores_send(crash->task, crash->signal);
+	if (run.log)
+		log_event(run.log, "crash", describe(crash->task, crash->signal));
 }
 
-struct crash {
-	struct task *task;
-	int signal;
-};
-
-static void log_crash(const void *argument)
+static void log_crash(const void *crash)
 {
-	const struct crash *crash = argument;
-
-	run.role->log_crash(crash->task, describe(crash->task, crash->signal));
+	run.role->log_crash(crash);
 }
 
 void crash_watch(struct task *task)
@@ -150,9 +155,9 @@ void crash_watch(struct task *task)
 	    (process == process_root() ||
 	     (process_next(NULL) == process && !process_next(process))))
 		run.root_status = W_EXITCODE(0, signal);
-	if (run.log && may_log())
+	if (may_log())
 		/* Reading debug information takes more stack than a fiber has. */
-		fiber_run_in_loop(log_crash, &(struct crash){ task, signal });
+		fiber_run_in_loop(log_crash, &(struct crash){ task, signal, cores_admit_crash() });
 	else
 		crashes.unlogged++;
 }

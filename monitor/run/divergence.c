@@ -1,6 +1,7 @@
 /* Brings both sides of a divergence to the leader's monitor, which logs it. */
 #include "base/cleanup.h"
 #include "monitor/run/blame.h"
+#include "monitor/run/cores.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/mapped-files.h"
 #include "monitor/run/recovery.h"
@@ -66,6 +67,14 @@ static void send_alarm(const Dmvx__Divergence *divergence)
 	send_divergence(&alarm);
 }
 
+/* What its core shows: a fault's, or else one that says that the process was only stopped. */
+static int signal_of(const Dmvx__Side *side)
+{
+	struct reader entry = { .at = side->entry.data, .left = side->entry.len };
+
+	return side->has_row && side->row == ROW_fault ? (int)get_number(&entry) : SIGTRAP;
+}
+
 void divergence_tell_leader(const struct failure *failure)
 {
 	const struct group *group = group_find(failure->stream);
@@ -90,6 +99,7 @@ void divergence_tell_leader(const struct failure *failure)
 	side_set_process(&own, group, failure->task);
 	send_alarm(divergence);
 	side_set_backtrace(&own, failure->task);
+	cores_send(failure->task, signal_of(&own));
 	send_divergence(divergence);
 }
 
@@ -147,6 +157,7 @@ static json_t *describe(Dmvx__Divergence *divergence)
 			     divergence->kind == DMVX__DIVERGENCE__KIND__ARGUMENT);
 	if (run.shipped_policy)
 		json_object_set_new(fields, "shipped_policy", log_text(run.shipped_policy));
+	cores_gather(fields, place.stream, task, signal_of(divergence->leader));
 	release_leader(divergence->leader);
 	free(history.ledger);
 	return fields;
@@ -220,7 +231,7 @@ static void await_follower(unsigned periods)
 	run.inquiring = true;
 	ev_now_update(run.loop);
 	ev_timer_init(&inquiry.patience, patience_ended,
-		      (double)(periods * run_patience_ms()) / 1000, 0);
+		      (double)(periods * run_patience_ms() + cores_patience_ms()) / 1000, 0);
 	ev_timer_start(run.loop, &inquiry.patience);
 }
 

@@ -76,18 +76,25 @@ static void set_deadline(void)
 	setitimer(ITIMER_REAL, &(struct itimerval){ tick, tick }, NULL);
 }
 
-/* Stops every task for good. */
-void ending_freeze(void)
+/* Stops its tasks, or with NULL all, until the monitor's loop next runs their fibers. */
+void ending_halt(const struct process *process)
 {
 	unsigned polls = 0;
 
-	set_deadline();
 	FOR_EACH_TASK (task)
-		if (is_running(task))
+		if ((!process || task->process == process) && is_running(task))
 			ptrace(PTRACE_INTERRUPT, task->tracee.tid, NULL, NULL);
 	FOR_EACH_TASK (task)
-		while (is_running(task) && polls++ < FREEZE_POLLS)
+		while ((!process || task->process == process) && is_running(task) &&
+		       polls++ < FREEZE_POLLS)
 			usleep(FREEZE_POLL_US);
+}
+
+/* Stops every task for good. */
+void ending_freeze(void)
+{
+	set_deadline();
+	ending_halt(NULL);
 }
 
 static void steer_to_exit(struct task *task, int status, bool at_call)

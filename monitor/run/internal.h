@@ -12,6 +12,8 @@
 #include "monitor/tasks/window.h"
 #include "report/log.h"
 
+struct crash;
+
 /* What a judge answers, if not the status to end with. */
 #define GO_ON (-1)
 
@@ -27,7 +29,7 @@ struct run_role {
 	const struct flow_role *flow;
 	int (*judge)(const struct failure *failure);
 	bool (*keeps_unreaped)(pid_t pid, int status);
-	void (*log_crash)(struct task *task, json_t *fields);
+	void (*log_crash)(const struct crash *crash);
 };
 
 extern const struct run_role run_as_leader, run_as_follower;
@@ -83,6 +85,7 @@ int judge_as_follower(const struct failure *failure);
 /* ending.c */
 void ending_remember_terminal(void);
 int ending_open_terminal(void);
+void ending_halt(const struct process *process);
 void ending_freeze(void);
 _Noreturn void ending_exit(int status);
 bool ending_keeps_last(pid_t pid, int status);
@@ -103,12 +106,14 @@ void divergence_conclude(void);
 u64 divergences_count(void);
 
 /* crash.c */
-void crash_log_as_leader(struct task *task, json_t *fields);
-void crash_log_as_follower(struct task *task, json_t *fields);
+void crash_log_as_leader(const struct crash *crash);
+void crash_log_as_follower(const struct crash *crash);
 
 /* side.c. The group and the task may be gone. */
 void side_set_process(Dmvx__Side *side, const struct group *group, struct task *task);
 void side_set_backtrace(Dmvx__Side *side, struct task *task); /* Slow: it reads debug files. */
+/* Where it stands in the program's own code. False if it is dead, or has not been stopped. */
+bool side_program_state(struct task *task, struct unwind_start *state);
 void side_set_site(Dmvx__Side *side, struct task *task);
 int side_descriptor(const Dmvx__Side *side); /* The one that its call acts on, or -1. */
 void side_set_current_call(Dmvx__Side *side, struct task *task);

@@ -1,4 +1,5 @@
 /* Control messages: which each side takes, and what it does with them. Peers are not trusted. */
+#include "monitor/run/cores.h"
 #include "monitor/run/internal.h"
 
 static void follower_waits(const Dmvx__Mark *mark)
@@ -51,6 +52,9 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 		break;
 	case DMVX__CONTROL__BODY_FINISHED:
 		follower_finished(peer, message->finished);
+		break;
+	case DMVX__CONTROL__BODY_CORE_PART:
+		cores_heard(peer, message->core_part);
 		break;
 	case DMVX__CONTROL__BODY_DIVERGENCE:
 		divergence_heard(message->divergence);

@@ -6,22 +6,28 @@
 #include "monitor/run/internal.h"
 #include "report/side.h"
 
-void side_set_backtrace(Dmvx__Side *side, struct task *task)
+bool side_program_state(struct task *task, struct unwind_start *state)
 {
+	struct registers registers = task->tracee.site;
 	struct saved_call saved;
 
-	if (!task || task->tracee.dead)
-		return;
-	struct registers registers = task->tracee.site;
+	if (task->tracee.dead ||
+	    (task->tracee.running && !registers_get(task->tracee.tid, &registers)))
+		return false;
+	bool in_ipmon = group_seats(task) && window_overlaps(registers_pc(&registers), 1);
 
-	if (task->tracee.running && !registers_get(task->tracee.tid, &registers))
-		return;
-	bool in_ipmon = window_overlaps(registers_pc(&registers), 1);
+	if (in_ipmon)
+		memcpy(&saved, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(saved), sizeof(saved));
+	*state = registers_unwind(&registers, in_ipmon ? &saved : NULL);
+	return true;
+}
 
-	memcpy(&saved, (u8 *)task->seat.slot + SLOT_SIZE - sizeof(saved), sizeof(saved));
-	struct unwind_start start = registers_unwind(&registers, in_ipmon ? &saved : NULL);
+void side_set_backtrace(Dmvx__Side *side, struct task *task)
+{
+	struct unwind_start start;
 
-	backtrace_take(side, task->tracee.tid, &start);
+	if (task && side_program_state(task, &start))
+		backtrace_take(side, task->tracee.tid, &start);
 }
 
 void side_set_process(Dmvx__Side *side, const struct group *group, struct task *task)

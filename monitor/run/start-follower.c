@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "monitor/run/cores.h"
 #include "monitor/run/internal.h"
 
 /* Too small for a file, and the one value that also keeps the kernel from piping a dump. */
@@ -104,6 +105,8 @@ static bool accept_hello(const Dmvx__Hello *hello, struct error *error)
 	run_prepare(&policy, hello->variant, hello->secret);
 	run.follower_exec = hello->follower_exec ? must(strdup(hello->follower_exec)) : NULL;
 	run.leader_sandboxed = hello->sandboxed;
+	if (hello->wants_cores)
+		cores_start_sending();
 	connector_set_timeout(peers_connector(), policy.timeout_ms);
 	return run_has_descriptors(error) && arbiter_choose(hello->arbiter, error) &&
 	       run_hand_out(error) && start_variant(hello, error);

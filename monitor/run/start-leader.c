@@ -13,6 +13,7 @@
 #include "base/path.h"
 #include "base/random.h"
 #include "monitor/peers/keeper.h"
+#include "monitor/run/cores.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/observe.h"
 #include "monitor/run/recovery.h"
@@ -81,6 +82,7 @@ static void greet_followers(void)
 	/* It fails only if a filter refuses this too. */
 	run.sandboxed = prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != SECCOMP_MODE_DISABLED;
 	hello.policy = policy_to_text(run.policy);
+	MESSAGE_SET(&hello, wants_cores, cores_wanted());
 	message.body_case = DMVX__CONTROL__BODY_HELLO;
 	message.hello = &hello;
 	for (unsigned peer = 0; peer < peers_count(); peer++) {
@@ -147,7 +149,7 @@ static bool open_outputs(const struct launch *launch, struct error *error)
 {
 	run.log = log_open(launch->log_file, run.id, launch->name, launch->on_event, error);
 	run.shipped_policy = shipped_advice(launch->program, launch->policy_name);
-	return run.log &&
+	return run.log && cores_open(launch->cores_directory, error) &&
 	       begin_output(&run.stats_file, launch->stats_file, stats_write, "--stats", error) &&
 	       begin_output(&run.observe_file, launch->observe_file, observe_write, "--observe",
 			    error);

@@ -3,7 +3,7 @@ target_compile_options(reports-server PRIVATE -g -O0 -U_FORTIFY_SOURCE)
 target_link_libraries(reports-server pthread)
 
 # In each script, the function test_NAME is the test report-NAME.
-foreach(script advice.py check.py clients.py crashes.py stopping.py)
+foreach(script advice.py check.py clients.py cores.py crashes.py stopping.py)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script})
   file(STRINGS ${script} definitions REGEX "^def test_")
   foreach(definition ${definitions})

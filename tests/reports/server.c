@@ -24,6 +24,7 @@
 
 #define CONNECTIONS_MAX 256
 #define REQUEST_MAX 8192
+#define RESERVED (1UL << 31)
 #define FIRST_PART 3
 #define LAG_STEPS 20000000
 
@@ -41,6 +42,8 @@ static sigjmp_buf survival;
 
 /* For a debugger to find. */
 int requests_served;
+char *hoard;
+__thread int served_here;
 
 static ssize_t receive_message(struct request *request, struct iovec parts[2])
 {
@@ -178,6 +181,21 @@ static void send_mapped(struct request *request)
 	reply(request, request->text[3] == '!' && is_follower() ? "?" : bytes, 1);
 }
 
+/* Takes that many MiB, reserves far more, and keeps a secret where no core may look. */
+static void grow(struct request *request)
+{
+	size_t size = strtoul(request->text + 4, NULL, 10) << 20;
+	char *hidden = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	hoard = mmap(NULL, RESERVED, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	memset(hoard, 'h', size);
+	hoard[RESERVED - 1] = 'z';
+	madvise(hidden, 1, MADV_DONTDUMP);
+	for (int i = 0; i < 26; i++)
+		hidden[i] = (char)('Z' - i);
+}
+
 static bool says(const struct request *request, const char *word)
 {
 	return !strncmp(request->text, word, strlen(word));
@@ -187,6 +205,7 @@ static bool says(const struct request *request, const char *word)
 static bool obey(struct request *request)
 {
 	requests_served++;
+	served_here++;
 	if (says(request, "fetch"))
 		fetch(request);
 	if (says(request, "mark"))
@@ -214,6 +233,8 @@ static bool obey(struct request *request)
 	if (says(request, "crash") || says(request, "quit") || says(request, "report") ||
 	    (says(request, "child") && !fork()))
 		fault();
+	if (says(request, "grow"))
+		grow(request);
 	if (says(request, "sync"))
 		close(creat("synced", 0600));
 	if (says(request, "abort"))
