@@ -48,8 +48,8 @@ struct clerk {
 
 static u8 deeds[ROW_COUNT];
 
-/* Those whose streams have been named by a parent, and not yet opened. */
-static void *unborn;
+/* A child's is here from when its parent names its stream, which is before that is opened. */
+static void *clerks;
 
 _Static_assert(offsetof(struct clerk, stream) == 0, "a stream serves as a key");
 
@@ -284,16 +284,16 @@ static void give_table(struct clerk *clerk, u32 task, struct far_ends *table)
 	*place = table;
 }
 
-static struct clerk *find_unborn(struct ledger *ledger, u32 stream)
+static struct clerk *clerk_of(struct ledger *ledger, u32 stream)
 {
-	struct clerk **found = tfind(&stream, &unborn, compare_u32);
+	struct clerk **found = tfind(&stream, &clerks, compare_u32);
 
 	if (found)
 		return *found;
 	struct clerk *clerk = must(malloc(sizeof(*clerk)));
 
 	*clerk = (struct clerk){ .stream = stream, .ledger = ledger };
-	must(tsearch(clerk, &unborn, compare_u32));
+	must(tsearch(clerk, &clerks, compare_u32));
 	return clerk;
 }
 
@@ -308,15 +308,24 @@ static void note_birth(struct clerk *clerk, u32 stream, u32 task)
 
 static void note_child(struct clerk *clerk, const Dmvx__Child *child, bool is_thread)
 {
-	if (!child->has_slot) {
-		give_table(find_unborn(clerk->ledger, child->stream), 0,
-			   far_ends_copy(clerk->table));
+	if (!child->has_slot && child->stream != clerk->stream) {
+		give_table(clerk_of(clerk->ledger, child->stream), 0, far_ends_copy(clerk->table));
 		note_birth(clerk, child->stream, 0);
-	} else if (child->slot < SLOT_COUNT && child->slot != clerk->record.task) {
+	} else if (child->has_slot && child->slot < SLOT_COUNT &&
+		   child->slot != clerk->record.task) {
 		give_table(clerk, child->slot,
 			   is_thread ? far_ends_share(clerk->table) : far_ends_copy(clerk->table));
 		note_birth(clerk, clerk->stream, child->slot);
 	}
+}
+
+/* The other stream has been read up to here, and has no record of the newcomer yet. */
+static void note_join(struct clerk *clerk, const Dmvx__Join *join)
+{
+	if (join->slot >= SLOT_COUNT || join->stream == clerk->stream)
+		return;
+	give_table(clerk_of(clerk->ledger, join->stream), join->slot, far_ends_share(clerk->table));
+	note_birth(clerk, join->stream, join->slot);
 }
 
 /* After an exec the leader's monitor sees every descriptor anew, so nothing is handed down. */
@@ -336,6 +345,8 @@ static void read_annex(struct clerk *clerk)
 		set_far_end(clerk, far_end_create((u8)seen->role, seen->name.data, seen->name.len));
 	if (annex->child)
 		note_child(clerk, annex->child, seen && seen->thread);
+	if (annex->join)
+		note_join(clerk, annex->join);
 	if (annex->image)
 		note_birth(clerk, annex->image->stream, 0);
 	dmvx__annex__free_unpacked(annex, NULL);
@@ -373,6 +384,8 @@ static void read_record(struct clerk *clerk)
 	clerk->table = *table = *table ?: far_ends_copy(NULL);
 	if (record->type == RECORD_CALL || record->type == RECORD_RESULT)
 		read_outcome(clerk, deed);
+	else if (record->row == ROW_join && record->size <= WHOLE_RECORD_MAX && record->annex_size)
+		read_annex(clerk);
 	/* A divergence is found at whichever record holds the output. */
 	if (record->type == RECORD_SIGNAL)
 		note_wait(clerk);
@@ -405,12 +418,11 @@ bool clerk_read(struct clerk *clerk, const u8 *ring, u64 head)
 struct clerk *clerk_start(struct ledger *ledger, u32 stream)
 {
 	static bool prepared;
-	struct clerk *clerk = find_unborn(ledger, stream);
+	struct clerk *clerk = clerk_of(ledger, stream);
 
 	for (unsigned row = 0; row < ROW_COUNT && !prepared; row++)
 		deeds[row] = (u8)deed_of(&rows[row]);
 	prepared = true;
-	tdelete(clerk, &unborn, compare_u32);
 	return clerk;
 }
 
@@ -418,6 +430,7 @@ void clerk_stop(struct clerk *clerk)
 {
 	if (!clerk)
 		return;
+	tdelete(clerk, &clerks, compare_u32);
 	while (clerk->task_room)
 		far_ends_release(clerk->tables[--clerk->task_room]);
 	free(clerk->tables);

@@ -56,7 +56,7 @@ def test_client_that_left():
 
 
 def test_client_by_style():
-    for style in "loop", "thread", "dup", "fork", "share", "exec", "pass":
+    for style in "loop", "thread", "dup", "fork", "share", "exec", "pass", "join":
         for request in "leak", "hijack":
             print(style, request)
             attack(style, request)

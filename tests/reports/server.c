@@ -345,6 +345,26 @@ static void serve_in_sharing_child(void)
 		serve_in_child();
 }
 
+/* Each child maps one file, and so moves into the first one's stream with its connection open. */
+static void serve_in_joining_child(void)
+{
+	int fd = take_connection();
+	struct request request;
+
+	if (fork()) {
+		close(fd);
+		return;
+	}
+	int file = open("joined", O_RDWR | O_CREAT, 0600);
+
+	if (!receive(&request, fd) || ftruncate(file, 1) ||
+	    mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) == MAP_FAILED)
+		_exit(EXIT_FAILURE);
+	obey(&request);
+	converse((void *)(long)fd);
+	_exit(EXIT_SUCCESS);
+}
+
 static void serve_after_exec(void)
 {
 	int fd = take_connection();
@@ -400,7 +420,7 @@ static const struct {
 	{ "thread", serve_in_thread },	{ "dup", serve_duplicate },
 	{ "fork", serve_in_child },	{ "share", serve_in_sharing_child },
 	{ "exec", serve_after_exec },	{ "pass", serve_in_worker },
-	{ "datagram", serve_datagram },
+	{ "datagram", serve_datagram }, { "join", serve_in_joining_child },
 };
 
 static void open_listener(const char *family)
