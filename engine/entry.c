@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <linux/openat2.h>
 #include <net/if.h>
 #include <sys/epoll.h>
@@ -327,6 +328,8 @@ static bool is_ignored(const struct call *call, const struct arg *arg)
 {
 	if (arg->kind == ARG_EPOLL_EVENT)
 		return (s32)argument(call, 1) == EPOLL_CTL_DEL;
+	if (call->decoded.row == ROW_prctl_PR_SET_SECCOMP)
+		return argument(call, 1) == SECCOMP_MODE_STRICT;
 	/* A length stands just after the buffer that it is for. */
 	return arg->kind == ARG_LENGTH && !(call->row->flags & ROW_COMMAND) &&
 	       !argument(call, argument_index(call, arg) - 1);

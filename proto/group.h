@@ -43,11 +43,12 @@ struct slot {
 	bool signal_deferred; /* The monitor has put off a signal until its next call. */
 	bool in_call;	      /* It is inside ipmon. */
 	bool borrowed;	      /* It runs in its parent's memory, so the file map is not its own. */
-	bool segv_blocked;    /* The kernel forgets this at each fault that the monitor hides. */
-	bool finished;	 /* ipmon has recorded the call that it hands over, with this result. */
-	u8 quick_calls;	 /* Made since it last passed the turn. */
-	bool unrecorded; /* The leader has begun a call, and has not yet recorded its result. */
-	u64 filled;	 /* Where that call reads to, if it is a plain read. */
+	bool filtered; /* It has a seccomp filter of its own, which only the monitor can apply. */
+	bool segv_blocked; /* The kernel forgets this at each fault that the monitor hides. */
+	bool finished;	   /* ipmon has recorded the call that it hands over, with this result. */
+	u8 quick_calls;	   /* Made since it last passed the turn. */
+	bool unrecorded;   /* The leader has begun a call, and has not yet recorded its result. */
+	u64 filled;	   /* Where that call reads to, if it is a plain read. */
 	s64 result;
 	u64 stage[4];
 	u8 entry[SLOT_SIZE / 2 + 512]; /* And after it, scratch space for a blocked read. */

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
+#include "monitor/calls/filters.h"
 #include "monitor/calls/internal.h"
 #include "monitor/calls/mappings.h"
 #include "monitor/tasks/maps.h"
@@ -175,6 +176,7 @@ static void adopt_child(struct task *parent, const Dmvx__Annex *annex)
 	parent->tracee.born = 0;
 	child->leader_tid = (pid_t)parent->call.result;
 	child->tracee.site = parent->tracee.site;
+	filters_inherit(child, parent);
 	child->tracee.signals.mask = parent->tracee.signals.mask;
 	if (flags_of(parent) & CLONE_CHILD_SETTID)
 		child->tid_address = argument(&parent->call, 3);

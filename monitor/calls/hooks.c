@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "monitor/calls/handover.h"
+#include "monitor/calls/filters.h"
 #include "monitor/calls/internal.h"
 #include "monitor/calls/mappings.h"
 #include "engine/arguments.h"
@@ -213,6 +214,7 @@ static const struct hooks *const by_hook[HOOK_COUNT] = {
 	[HOOK_EPOLL_CTL] = &epoll_hooks,
 	[HOOK_GET_DUMPABLE] = &dumpable_hooks,
 	[HOOK_SET_DUMPABLE] = &dumpable_hooks,
+	[HOOK_FILTER] = &filter_hooks,
 	[HOOK_PSEUDO] = &pseudo_hooks,
 };
 
@@ -223,6 +225,8 @@ static const struct hooks *usual_hooks(const struct call *call)
 		return &rdtsc_hooks;
 	case ROW_vfork_done:
 		return &vfork_done_hooks;
+	case ROW_filtered:
+		return &filtered_hooks;
 	case ROW_fault:
 		return &fault_hooks;
 	case ROW_table_full:

@@ -17,7 +17,7 @@ struct barrier {
 	struct fiber *fiber;
 	size_t count;
 	LIST_ENTRY(barrier) link;
-	struct place {
+	struct stream_mark {
 		u32 stream;
 		u64 position;
 	} places[];
@@ -37,7 +37,7 @@ static bool is_checked(const struct group *group, u64 position)
 static bool is_passed(struct barrier *barrier)
 {
 	for (; barrier->count; barrier->count--) {
-		const struct place *last = &barrier->places[barrier->count - 1];
+		const struct stream_mark *last = &barrier->places[barrier->count - 1];
 
 		if (!is_checked(group_find(last->stream), last->position))
 			return false;
@@ -59,14 +59,14 @@ struct barrier *barrier_raise(struct task *task, const struct group *except)
 	FOR_EACH_GROUP (group)
 		groups++;
 	struct barrier *barrier =
-		task_keep(task, calloc(1, sizeof(*barrier) + groups * sizeof(struct place)));
+		task_keep(task, calloc(1, sizeof(*barrier) + groups * sizeof(struct stream_mark)));
 
 	FOR_EACH_GROUP (group) {
 		u64 position = group_position(group);
 
 		if (group == except || is_checked(group, position))
 			continue;
-		barrier->places[barrier->count++] = (struct place){ group->stream, position };
+		barrier->places[barrier->count++] = (struct stream_mark){ group->stream, position };
 		if (group->asked < position)
 			ask(group);
 	}

@@ -1,4 +1,5 @@
 /* A task's life under the monitor: it runs, it stops, and each stop goes to the right place. */
+#include "monitor/calls/filters.h"
 #include "monitor/flow/internal.h"
 
 #include <sys/syscall.h>
@@ -72,6 +73,21 @@ static bool carry_private(struct task *task)
 			      : task->seat.plan->route[task->call.decoded.row] == ROUTE_PRIVATE;
 }
 
+/* A refusal is recorded, so that a call which only one variant makes is not hidden by it. */
+static bool carry_filtered(struct task *task)
+{
+	u32 refusal = filters_refusal(task);
+	bool may_be_private = image_in_loader(task) || task->call.row->executor == BY_EACH ||
+			      task->call.row->flags & ROW_RANGE;
+	s64 result;
+
+	if (refusal && may_be_private && filters_fail_with(refusal, &result))
+		tracee_return(&task->tracee, result);
+	else if (refusal)
+		carry_pseudo(task, ROW_filtered, refusal);
+	return refusal;
+}
+
 /* ipmon has recorded the call, and a signal is due before it returns. */
 static void finish_with_signal(struct task *task)
 {
@@ -105,8 +121,12 @@ static void on_call(struct task *task)
 	}
 	registers_arguments(&task->tracee.site, registers);
 	call_begin(&task->call, &task->seat, trapped_number(task), registers);
-	if (offset + ARCH_CALL_LENGTH == CODE_GATE_RETURN ||
-	    offset + ARCH_CALL_LENGTH == CODE_WAIT_RETURN) {
+	if (offset == CODE_GATE_RETURN && task->filters) {
+		/* Another thread gave it the filter while it was in ipmon, which now hands the call
+		 * over. */
+		tracee_return(&task->tracee, NOT_EXECUTED);
+	} else if (offset + ARCH_CALL_LENGTH == CODE_GATE_RETURN ||
+		   offset + ARCH_CALL_LENGTH == CODE_WAIT_RETURN) {
 		task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
 			     "a call came from ipmon's gate without the token for it");
 	} else if (offset < WINDOW_SIZE) {
@@ -117,7 +137,7 @@ static void on_call(struct task *task)
 			     "the program tried to change the monitor's own mappings");
 	} else if (task->seat.slot->finished) {
 		finish_with_signal(task);
-	} else if (carry_private(task) || sandbox_refuses(task)) {
+	} else if (carry_filtered(task) || carry_private(task) || sandbox_refuses(task)) {
 		flow.counters.private_calls++;
 	} else {
 		site_consider(task);

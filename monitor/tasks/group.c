@@ -156,6 +156,7 @@ void group_join(struct group *group, struct task *task, u32 slot)
 {
 	task->process->group = group;
 	task->seat = group_reserve(group, task, slot);
+	task->seat.slot->filtered = task->filters;
 	task->seat.slot->borrowed = task->process->borrowed;
 	task->seat.slot->signal_deferred = task->tracee.signals.deferred;
 	if (count_read(&group->task_count) == 1)

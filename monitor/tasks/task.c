@@ -172,5 +172,6 @@ void task_destroy(struct task *task)
 	task_forget_tid(task);
 	LIST_REMOVE(task, link);
 	count_down(&task_count);
+	free(task->filters);
 	slab_free(&task_slabs, task);
 }

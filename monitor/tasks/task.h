@@ -97,6 +97,7 @@ struct task {
 	bool lending;	   /* Its vfork's child still runs in its memory. */
 	u32 new_stream;	   /* A new task's; 0 if it joins its parent's group. */
 	u64 tid_address;   /* Where a new task must find the leader's tid. */
+	struct filters *filters; /* One allocation, which only calls/filters.c can look into. */
 	LIST_ENTRY(task) link;
 };
 

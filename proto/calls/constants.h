@@ -21,6 +21,7 @@
 #include <linux/random.h>
 #include <linux/sem.h>
 #include <linux/shm.h>
+#include <linux/seccomp.h>
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <linux/tls.h>
@@ -48,6 +49,12 @@
 #define PR_SET_VMA 0x53564d41
 
 #define PER_QUERY 0xffffffff
+
+/* Landlock's commands, by names that leave room in a row's. */
+#define NEW_RULESET 0
+#define ABI_VERSION 1
+#define PATH_BENEATH 1
+#define NET_PORT 2
 
 /* Only x86-64 has arch_prctl, but every ISA has the same rows. */
 #define ARCH_SET_GS 0x1001

@@ -106,6 +106,7 @@ add_subject(processes RERUN two-followers "\\.(fork|exec_script|kill_spinning)$"
 add_subject(signals RERUN level-none "restart|interrupt" two-followers "\\.(restart|siginfo)$")
 add_subject(threads RERUN level-none "mutex|cancel" two-followers "\\.(mutex|data_race)$"
   typed-heap .)
+add_subject(sandboxes SOURCES divergence/odd.c RERUN remote "hot|traps|kills")
 add_subject(prediction)
 add_subject(held)
 add_subject(mirror)

@@ -1,10 +1,7 @@
 /* Calls that fail in every variant, because the monitor or the policy refuses them. */
-#include <linux/filter.h>
 #include <linux/io_uring.h>
 #include <linux/sched.h>
-#include <linux/seccomp.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 
 #include "tests/programs/check.h"
 
@@ -51,23 +48,4 @@ CASE(clone3, .monitored_only = true)
 	struct clone_args arguments = { .exit_signal = SIGCHLD };
 
 	FAILS(syscall(SYS_clone3, &arguments, sizeof(arguments)), ENOSYS);
-}
-
-static struct sock_fprog *permissive_filter(void)
-{
-	static struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-	static struct sock_fprog filter = { 1, &allow };
-
-	OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	return &filter;
-}
-
-CASE(filter_by_seccomp, .monitored_only = true, .notice = "seccomp|filter")
-{
-	CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, permissive_filter()) == -1);
-}
-
-CASE(filter_by_prctl, .monitored_only = true, .notice = "seccomp|filter")
-{
-	CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, permissive_filter(), 0, 0) == -1);
 }

@@ -1,0 +1,231 @@
+#include "monitor/calls/filters.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+
+#include "monitor/calls/bpf.h"
+#include "monitor/calls/internal.h"
+
+/* The kernel's limit on all of a thread's filters, each of which it charges a little extra. */
+#define INSTRUCTIONS_MAX 32768
+#define CHARGE_PER_FILTER 4
+
+#define ERROR_MAX 4095
+#define SIGSYS_BY_SECCOMP 1
+#define KNOWN_FLAGS                                                                             \
+	(SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_LOG | SECCOMP_FILTER_FLAG_SPEC_ALLOW | \
+	 SECCOMP_FILTER_FLAG_TSYNC_ESRCH)
+
+/* No call has this number. The kernel's filter kills the process that makes it. */
+#define NUMBER_OF_DEATH 0x3fffffff
+
+/* One program after another, the oldest first. Each has a header, whose "k" is its length. */
+struct filters {
+	size_t length;
+	struct sock_filter code[];
+};
+
+static struct filters *with_room(const struct filters *filters, size_t more)
+{
+	size_t length = filters ? filters->length : 0;
+	struct filters *copy =
+		must(calloc(1, sizeof(*copy) + (length + more) * sizeof(*copy->code)));
+
+	return length ? memcpy(copy, filters, sizeof(*copy) + length * sizeof(*copy->code)) : copy;
+}
+
+void filters_inherit(struct task *child, const struct task *parent)
+{
+	struct filters *copy = parent->filters ? with_room(parent->filters, 0) : NULL;
+
+	free(child->filters);
+	child->filters = copy;
+	if (child->seat.slot)
+		child->seat.slot->filtered = copy;
+}
+
+/* Natively the vDSO answers these, so no filter ever sees them. dmvx has taken it away. */
+static bool is_natively_no_call(const struct call *call)
+{
+	u16 row = call->decoded.row;
+
+	return call->row->flags & ROW_CLOCK || row == ROW_clock_getres || row == ROW_getcpu ||
+	       row == ROW_getrandom;
+}
+
+u32 filters_refusal(const struct task *task)
+{
+	const struct filters *filters = task->filters;
+	const struct call *call = &task->call;
+	struct seccomp_data data = { (int)call->number, call->number == -1 ? 0 : ARCH_AUDIT,
+				     .instruction_pointer = registers_pc(&task->tracee.site) };
+	u32 answer = SECCOMP_RET_ALLOW;
+
+	if (!filters || is_natively_no_call(call))
+		return 0;
+	memcpy(data.args, call->registers, sizeof(data.args));
+	for (size_t at = 0; at < filters->length; at += filters->code[at].k + CHARGE_PER_FILTER) {
+		u32 own = bpf_run(&filters->code[at + 1], &data);
+
+		/* The strictest action wins, and among equal ones the latest filter's. */
+		if ((s32)(own & SECCOMP_RET_ACTION_FULL) <= (s32)(answer & SECCOMP_RET_ACTION_FULL))
+			answer = own;
+	}
+	u32 action = answer & SECCOMP_RET_ACTION_FULL;
+
+	if (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG)
+		return 0;
+	return action == SECCOMP_RET_KILL_THREAD ? SECCOMP_RET_KILL_PROCESS : answer;
+}
+
+bool filters_fail_with(u32 refusal, s64 *result)
+{
+	u32 action = refusal & SECCOMP_RET_ACTION_FULL;
+
+	/* The program can have neither a tracer nor a listener of its own. */
+	*result = action == SECCOMP_RET_ERRNO ? -(s64)smaller(refusal & SECCOMP_RET_DATA, ERROR_MAX)
+					      : -ENOSYS;
+	return action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_TRACE ||
+	       action == SECCOMP_RET_USER_NOTIF;
+}
+
+/* The second gate passes only futex calls on the window, and the task waits through it. */
+static s64 trap_every_call(struct task *task, u64 flags)
+{
+	u64 wait_gate = task->seat.window + CODE_WAIT_RETURN;
+	const u32 pointer = offsetof(struct seccomp_data, instruction_pointer);
+	const struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, pointer),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (u32)wait_gate, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, pointer + sizeof(u32)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (u32)(wait_gate >> 32), 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, NUMBER_OF_DEATH, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE),
+	};
+	struct sock_fprog filter = { COUNT_OF(code),
+				     (void *)stage_bytes(task, code, sizeof(code)) };
+
+	return TASK_CALL(task, SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
+			 stage_bytes(task, &filter, sizeof(filter)));
+}
+
+/* Strict mode is a filter that allows four calls. */
+static const struct sock_filter strict[] = {
+	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_read, 4, 0),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_write, 3, 0),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit, 2, 0),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_rt_sigreturn, 1, 0),
+	BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+	BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+};
+
+/* Gives the length of the call's program, or an error. */
+static s64 read_program(struct task *task, u32 *flags, const struct sock_filter **code)
+{
+	const struct call *call = &task->call;
+	bool by_prctl = call->decoded.row == ROW_prctl_PR_SET_SECCOMP;
+	struct sock_fprog program;
+
+	*flags = by_prctl ? 0 : (u32)argument(call, 1);
+	*code = strict;
+	if (call->decoded.row == ROW_seccomp_SECCOMP_SET_MODE_STRICT ||
+	    (by_prctl && argument(call, 1) == SECCOMP_MODE_STRICT))
+		return *flags || task->filters ? -EINVAL : (s64)COUNT_OF(strict);
+	if (*flags & ~(u32)KNOWN_FLAGS || (by_prctl && argument(call, 1) != SECCOMP_MODE_FILTER))
+		return -EINVAL;
+	if (!task_read(task, &program, argument(call, 2), sizeof(program)))
+		return -EFAULT;
+	struct sock_filter *copy = task_keep(task, calloc(program.len + 1UL, sizeof(*copy)));
+
+	*code = copy;
+	if (!task_read(task, copy, (u64)program.filter, program.len * sizeof(*copy)))
+		return program.filter ? -EFAULT : -EINVAL;
+	return bpf_is_valid(copy, program.len) ? program.len : -EINVAL;
+}
+
+static s64 add_filter(struct task *task)
+{
+	const struct sock_filter *code;
+	struct task *thread;
+	u32 flags;
+	s64 length = read_program(task, &flags, &code), refused;
+
+	if (length < 0)
+		return length;
+	if ((task->filters ? task->filters->length : 0) + (u64)length > INSTRUCTIONS_MAX)
+		return -ENOMEM;
+	/* With TSYNC this gives the id of a thread whose filters are not this one's, as natively.
+	 */
+	if ((refused = trap_every_call(task, flags)))
+		return refused;
+	struct filters *filters = with_room(task->filters, (size_t)length + CHARGE_PER_FILTER);
+
+	filters->code[filters->length].k = (u32)length;
+	memcpy(&filters->code[filters->length + 1], code, (size_t)length * sizeof(*code));
+	filters->length += (size_t)length + CHARGE_PER_FILTER;
+	free(task->filters);
+	task->filters = filters;
+	LIST_FOREACH (thread, &task->process->tasks, link)
+		if (thread == task || flags & SECCOMP_FILTER_FLAG_TSYNC)
+			filters_inherit(thread, task);
+	return 0;
+}
+
+static void lead_filter(struct task *task, Dmvx__Annex *annex)
+{
+	(void)annex;
+	task->call.result = add_filter(task);
+}
+
+static void follow_filter(struct task *task, const Dmvx__Annex *annex)
+{
+	s64 result = task->call.result ? 0 : add_filter(task);
+
+	(void)annex;
+	if (result)
+		task_fail(task, "cannot add the program's seccomp filter: %s",
+			  strerror((int)-result));
+}
+
+/* ROW_filtered has the refusal as its argument. A process that must die does so here. */
+static void lead_refusal(struct task *task, Dmvx__Annex *annex)
+{
+	u32 refusal = (u32)argument(&task->call, 0);
+	u64 handled = signal_dispositions(&task->tracee).caught & ~signal_mask(&task->tracee);
+
+	(void)annex;
+	if (filters_fail_with(refusal, &task->call.result))
+		return;
+	task->call.result = 0;
+	if ((refusal & SECCOMP_RET_ACTION_FULL) != SECCOMP_RET_TRAP ||
+	    !(handled & SIGNAL_BIT(SIGSYS)))
+		task_call(task, NUMBER_OF_DEATH, (u64[CALL_ARGS]){ 0 });
+}
+
+static void raise_trap(struct task *task, const Dmvx__Annex *annex)
+{
+	struct call *call = &task->call;
+	u32 refusal = (u32)argument(call, 0);
+	siginfo_t info = { .si_signo = SIGSYS,
+			   .si_code = SIGSYS_BY_SECCOMP,
+			   .si_errno = (int)(refusal & SECCOMP_RET_DATA) };
+
+	(void)annex;
+	if ((refusal & SECCOMP_RET_ACTION_FULL) != SECCOMP_RET_TRAP)
+		return;
+	info.si_call_addr = (void *)registers_pc(&task->tracee.site);
+	info.si_syscall = (int)registers_number(&task->tracee.site);
+	info.si_arch = ARCH_AUDIT;
+	/* If another signal has come first, the call is made again after that one's handler. */
+	call->result = call->flags & RECORD_SIGNAL_FOLLOWS ? -ERESTARTNOINTR : -ENOSYS;
+	if (!(call->flags & RECORD_SIGNAL_FOLLOWS))
+		signal_deliver(task, &info, true);
+}
+
+const struct hooks filter_hooks = { .lead = lead_filter, .follow = follow_filter };
+const struct hooks filtered_hooks = { .lead = lead_refusal, .after = raise_trap };
