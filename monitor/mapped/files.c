@@ -135,8 +135,13 @@ void mapped_file_forget_stores(struct mapped_file *file)
 
 void mapped_file_release(struct mapped_file *file)
 {
+	struct stat status;
+
 	if (count_down(&file->users))
 		return;
+	/* The copies may have drifted from the file, so its next mapping must start afresh. */
+	if (file->kept && file->doubt && !fstat(file->fd, &status) && status.st_nlink)
+		mapped_file_drop(file);
 	if (!file->kept)
 		mapped_file_forget_stores(file);
 	close(take_fd(&file->fd));

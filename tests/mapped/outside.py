@@ -137,6 +137,13 @@ def test_idle_copies_are_freed():
         assert status(run) == 0
 
 
+def test_copies_of_closed_memfds_are_freed():
+    with monitored(CASES, "fills_memfds_in_turn") as run:
+        assert run.stdout.readline() == b"filled\n"
+        eventually(lambda: 0 < memory_in_copies() <= 48 << 20, "the copies were kept")
+        assert status(run) == 0
+
+
 def test_two_sqlite_users():
     if not shutil.which("sqlite3"):
         print("skipped: sqlite3 is not installed")

@@ -95,6 +95,22 @@ CASE(not_for_children)
 	}
 }
 
+/* For tests/mapped/outside.py. A follower keeps each of these until the leader's is gone. */
+CASE(fills_memfds_in_turn)
+{
+	size_t size = MEBIBYTES(8);
+	char order;
+
+	for (int i = 0; i < 12; i++) {
+		int fd = make_memfd(size);
+
+		OK(munmap(memset(map(size, MAP_SHARED, fd), 1, size), size));
+		OK(close(fd));
+	}
+	put(STDOUT_FILENO, "filled\n");
+	OK(read(STDIN_FILENO, &order, 1));
+}
+
 /* For tests/mapped/outside.py. It makes no call that a follower's monitor would take as a cue. */
 CASE(maps_much_for_a_while)
 {

@@ -173,6 +173,21 @@ CASE(killed_while_storing)
 	OK(unlink("data"));
 }
 
+/* Nothing else maps the file, so a new mapping can show every variant what the leader left. */
+CASE(mapped_anew_after_kill)
+{
+	fd = make_data(PAGE);
+	pid_t child = start_child(count_for_ever);
+	long stored = 0;
+
+	nap(100);
+	OK(kill(child, SIGKILL));
+	expect_death(child, SIGKILL);
+	OK(pread(fd, &stored, sizeof(stored), 0));
+	CHECK(*(long *)map(PAGE, MAP_SHARED, fd) == stored);
+	OK(unlink("data"));
+}
+
 /* None of these reaches the followers' copies. */
 CASE(changed_by_other_calls)
 {
