@@ -188,7 +188,9 @@ static bool looks_uninitialised(const struct evidence *evidence)
  */
 static struct cause narrowed(struct cause cause, const struct evidence *evidence)
 {
-	const char *descriptor = evidence->of[ROLE_LEADER].side->descriptor;
+	/* Stores through a mapping have no descriptor, and there the follower names the file. */
+	const char *descriptor = evidence->of[ROLE_LEADER].side->descriptor
+					 ?: evidence->of[ROLE_FOLLOWER].side->descriptor;
 
 	if (evidence->has_offset && descriptor && descriptor[0] == '/' &&
 	    strncmp(descriptor, "/dev/", strlen("/dev/")) != 0 &&

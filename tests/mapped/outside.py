@@ -98,6 +98,8 @@ def test_address_despite_outside_change():
         write_outside(1000)
         assert status(run) == 86
     assert any("only for addresses" in notice["message"] for notice in events("notice"))
+    [report] = events("divergence")
+    assert report["cause"]["setting"] == "files.unchecked=" + os.path.realpath("data")
 
 
 def test_killed_from_outside():

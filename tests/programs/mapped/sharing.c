@@ -74,30 +74,49 @@ static void store_when_told(void)
 	*counter = 1;
 }
 
-/* The parent is alone when it blocks, and so has not given up the turn. */
-CASE(joins_a_blocked_process)
+/* The child maps the file some time after its parent. */
+static pid_t start_newcomer(void (*run)(void))
 {
 	make_data(PAGE);
 	channel = make_pipe();
-	pid_t child = start_child(store_when_told);
+	pid_t child = start_child(run);
 
 	map_data();
 	put(channel.out, "go");
-	expect_exit(child, 0);
+	return child;
+}
+
+/* The parent is alone when it blocks, and so has not given up the turn. */
+CASE(joins_a_blocked_process)
+{
+	expect_exit(start_newcomer(store_when_told), 0);
 	CHECK(*counter == 1);
 }
 
 CASE(joins_a_spinning_process)
 {
-	make_data(PAGE);
-	channel = make_pipe();
-	pid_t child = start_child(store_when_told);
+	pid_t child = start_newcomer(store_when_told);
 
-	map_data();
-	put(channel.out, "go");
 	while (!*counter)
 		;
 	expect_exit(child, 0);
+}
+
+static void *idle(void *unused)
+{
+	(void)unused;
+	sleep_forever();
+}
+
+static void store_with_a_thread(void)
+{
+	start_thread(idle, NULL);
+	store_when_told();
+}
+
+CASE(threads_cannot_join, .notice = "cannot take turns")
+{
+	expect_exit(start_newcomer(store_with_a_thread), 0);
 }
 
 static void write_counts(void)
@@ -133,13 +152,7 @@ static void store_oddly(void)
 
 ODD_CASE(newcomer_differs, .kind = "data")
 {
-	make_data(PAGE);
-	channel = make_pipe();
-	pid_t child = start_child(store_oddly);
-
-	map_data();
-	put(channel.out, "go");
-	expect_exit(child, 0);
+	expect_exit(start_newcomer(store_oddly), 0);
 	take_effect();
 }
 
