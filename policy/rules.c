@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "proto/abi.h"
+#include "proto/zones.h"
 
 _Static_assert(WINDOW_PLAN % (OPEN_HOW_COUNT * OPEN_HOW_STRIDE) == 0, "a mask finds the open_hows");
 
@@ -130,7 +131,7 @@ static bool is_private(const struct plan *plan, unsigned row)
 
 void rules_anywhere(struct rules *rules)
 {
-	const u32 placing = MAP_TYPE | MAP_ANONYMOUS | MAP_FIXED | MAP_FIXED_NOREPLACE;
+	const u32 placing = MAP_TYPE | MAP_ANONYMOUS | MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_LOW;
 	/* Not what has no access at all: that is how the loader finds room for some libraries. */
 	struct rule map = with_bits(any(SCMP_SYS(mmap)), 2, PROT_READ | PROT_EXEC, PROT_READ);
 	struct rule protect = with_bits(any(SCMP_SYS(mprotect)), 2, PROT_EXEC, 0);

@@ -20,12 +20,12 @@ static bool is_code_address(u64 value)
 	return value >= CODE_AREA && value < CODE_AREA_END;
 }
 
-/* Where Linux puts executables with their heaps, and libraries and stacks. */
+/* Where Linux and dmvx put heaps, stacks and mappings. */
 static bool is_usual_address(u64 value)
 {
 	u64 top = value >> 40;
 
-	return (top >= 0x55 && top <= 0x65) || (top >= 0x70 && top <= 0x7f);
+	return top >= 0x55 && top <= 0x7f;
 }
 
 /* The little-endian address at an offset, or 0. Any short string would pass, so text does not. */

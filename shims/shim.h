@@ -2,8 +2,8 @@
  * Replacements for library code that mixes addresses into its randomness, and so would differ
  * between variants. They draw on getrandom(), whose results are replicated. For shims/ only.
  *
- * Every variant loads this library. It has no constructor and links only libc, and no system call
- * that it makes may depend on an address.
+ * Every variant loads this library. It links only libc, and no compared call that it makes may
+ * depend on an address. A new shim's name also goes into deep-bind.c.
  */
 #pragma once
 

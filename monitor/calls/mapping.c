@@ -22,12 +22,33 @@ static bool is_code(const struct call *call)
 	return argument(call, MAP_ARG_PROTECTION) & PROT_EXEC;
 }
 
+static bool names_no_address(const struct call *call)
+{
+	return !argument(call, MAP_ARG_ADDRESS) &&
+	       !(argument(call, MAP_ARG_FLAGS) & (MAP_FIXED | MAP_FIXED_NOREPLACE));
+}
+
+/* Gives the call an address if the layout asks for one, and says whether it did. */
+static bool take_hint(struct task *task, int file)
+{
+	struct call *call = &task->call;
+	const struct wish wish = { argument(call, MAP_ARG_LENGTH), argument(call, MAP_ARG_FLAGS),
+				   argument(call, MAP_ARG_OFFSET), is_code(call), file };
+
+	return names_no_address(call) &&
+	       (call->registers[MAP_ARG_ADDRESS] = layout_hint(task->process, &wish));
+}
+
 static bool is_private_mapping(struct task *task)
 {
 	const struct call *call = &task->call;
 
-	return argument(call, MAP_ARG_FLAGS) & MAP_ANONYMOUS && !is_shared(call) &&
-	       !is_code(call) && unmap_hooks.private(task);
+	if (!(argument(call, MAP_ARG_FLAGS) & MAP_ANONYMOUS) || is_shared(call) || is_code(call))
+		return false;
+	if (!take_hint(task, -1))
+		return unmap_hooks.private(task);
+	tracee_return(&task->tracee, task_call(task, SYS_mmap, call->registers));
+	return true;
 }
 
 /* What the mapping shows of a file of that size. */
@@ -188,18 +209,13 @@ static void consider_mapping(struct task *task, const Dmvx__Annex *annex, Dmvx__
 				    file->path ? file->path : "a file"));
 }
 
-static void place(struct task *task)
+static void place(struct task *task, int file)
 {
 	struct call *call = &task->call;
-	const struct mapped *mapped = &task->in_hand.mapped;
-	u64 *address = &call->registers[MAP_ARG_ADDRESS], length = argument(call, MAP_ARG_LENGTH);
-	bool is_free =
-		!*address && !(argument(call, MAP_ARG_FLAGS) & (MAP_FIXED | MAP_FIXED_NOREPLACE));
 
-	if (is_code(call) && !*address)
-		*address = layout_place_code(task->process, length, page_size());
-	else if (mapped->may_write && is_free)
-		*address = traps_place(task, length);
+	if (!take_hint(task, file) && task->in_hand.mapped.may_write && names_no_address(call))
+		call->registers[MAP_ARG_ADDRESS] =
+			traps_place(task, argument(call, MAP_ARG_LENGTH));
 	task->process->attributes.maps_shared |= is_shared(call);
 }
 
@@ -212,7 +228,10 @@ static void lead_mapping(struct task *task, Dmvx__Annex *annex)
 		notice("mmap fails with %s: dmvx maps only regular files, up to 1 GiB at "
 		       "a time",
 		       strerrorname_np(mapped->error));
-	place(task);
+	AUTO_CLOSE int file =
+		mapped->file ? task_take_fd(task, argument(call, MAP_ARG_DESCRIPTOR)) : -1;
+
+	place(task, file);
 	call->result = mapped->error ? -mapped->error : task_call(task, SYS_mmap, call->registers);
 	if (is_error(call->result))
 		return;
@@ -259,7 +278,9 @@ static void follow_mapping(struct task *task, const Dmvx__Annex *annex)
 {
 	if (annex->file_bytes && !is_code(&task->call))
 		view_write_bytes(task, annex->file_bytes, mapped_range(&task->call, INT64_MAX));
-	place(task);
+	const struct copy *copy = copy_find(task->in_hand.mapped.file);
+
+	place(task, copy ? copy->fd : -1);
 	map_copy(task, task->call.registers);
 }
 

@@ -19,5 +19,5 @@ const char *arbiter_name(void);
 /* These two do nothing without the module. The process has just been seized: */
 bool arbiter_register(pid_t pid, u64 window, struct error *error);
 
-/* Code outside the loader has made its first call since the exec. */
+/* The loader and libc have set the new image up. */
 void arbiter_start(struct task *task);

@@ -26,10 +26,12 @@ bool image_in_loader(const struct task *task)
 
 void image_note_call(struct task *task)
 {
-	if (!task->process->executable || task->process->image->started)
+	if (!task->process->executable)
 		return;
 	task->process->image->started = images.started = true;
-	arbiter_start(task);
+	/* No sooner, or the call that settles them could stay in process. */
+	if (random_bytes_settle(task))
+		arbiter_start(task);
 }
 
 bool program_has_started(void)

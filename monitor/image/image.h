@@ -51,7 +51,16 @@ void layout_end_steering(struct task *task, struct steering steering, s64 result
 /* After an exec: what the followers need to know, and then preparing the image in each variant. */
 void layout_describe(struct task *task, Dmvx__NewImage *image);
 void layout_arrange(struct task *task, const Dmvx__NewImage *image);
-u64 layout_place_code(struct process *process, u64 size, u64 alignment);
+
+/* An mmap that names no address. */
+struct wish {
+	u64 length, flags, offset;
+	bool is_code;
+	int file; /* The monitor's own descriptor for what is mapped, or -1. */
+};
+
+/* Where that should go, or 0 to leave it to the kernel. */
+u64 layout_hint(struct process *process, const struct wish *wish);
 
 /* What the caller must still carry as a pseudo call. ROW_unknown stands for nothing. */
 struct event {

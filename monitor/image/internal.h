@@ -14,6 +14,7 @@
 #define LOADER_FILES_MAX 8
 #define MODULES_MAX 512
 #define STUB_AREAS_MAX 8
+#define STUB_AREA_SIZE PAGE_SIZE_MAX
 #define SITES_MAX 512
 #define AUXILIARY_MAX 64
 #define STACK_GAP_MAX (8 * KIB)
@@ -24,12 +25,17 @@ struct loader_file {
 };
 
 struct image {
-	struct range loader;
-	bool started; /* Code outside the loader has made a call. */
-	u32 exec;     /* The stream that its exec began. */
-	u64 draws;    /* How many numbers the placing of its code has taken from the seed. */
-	u64 next_code;
+	struct range loader, libc; /* The interpreter is one or the other. */
+	bool started;		   /* Code outside the loader has made a call. */
+	u32 exec;		   /* The stream that its exec began. */
+	u64 draws; /* How many numbers the placing of its code has taken from the seed. */
+	u64 first_code, next_code; /* Of its libraries. */
+	u64 next_low;
 	struct range executable; /* With room for its stubs. */
+	bool same_low; /* Its mappings in the lowest 2 GiB must agree with the other variants'. */
+	struct {
+		u64 entry, bytes; /* No entry once they are settled. */
+	} own_random;
 	unsigned module_count;
 	struct range modules[MODULES_MAX];
 	struct range stubs[STUB_AREAS_MAX]; /* The free part of each. */
@@ -59,7 +65,17 @@ struct start {
 	struct prctl_mm_map map;
 };
 
+struct random_bytes {
+	u64 common[2], own[2];
+};
+
+/* random-bytes.c. True at the one call with which libc shows that it has taken its canary. */
+bool random_bytes_settle(struct task *task);
+void random_bytes_draw(const struct image *image, struct random_bytes *bytes);
+
 /* zones.c */
+u64 layout_place_code(struct process *process, u64 size, u64 alignment);
+u64 zone_place_low(struct image *image, u64 size);
 u64 zone_place_executable(struct process *process, u64 size, u64 alignment);
 struct data_layout zone_place_data(u32 exec, const char *executable);
 

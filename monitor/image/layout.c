@@ -11,6 +11,7 @@
 #include "monitor/image/internal.h"
 
 #define HEADERS_MAX 64
+#define NAMES_SIZE_MAX (128 * KIB)
 #define START_MAPPINGS_MAX 64
 
 /* What the kernel mapped at the exec, but for the stack. */
@@ -161,9 +162,24 @@ static u64 place_executable(struct task *task, struct start *start, const struct
 	return shift;
 }
 
+/* The names of a module's symbols lie in its first mapping. */
+static bool is_libc(struct task *task, u64 base, const struct mappings *mappings)
+{
+	static const char symbol[] = "__libc_start_main";
+	size_t size = 0;
+
+	for (size_t i = 0; i < mappings->count; i++)
+		if (mappings->ranges[i].start == base)
+			size = smaller(mappings->ranges[i].end - base, NAMES_SIZE_MAX);
+	u8 *bytes = task_keep(task, malloc(size + 1));
+
+	return task_read(task, bytes, base, size) && memmem(bytes, size, symbol, sizeof(symbol));
+}
+
 static u64 place_loader(struct task *task, u64 *base, const struct mappings *mappings)
 {
 	struct image *image = task->process->image;
+	bool is_only_loader = !is_libc(task, *base, mappings);
 	Elf64_Ehdr header = { 0 };
 
 	task_read(task, &header, *base, sizeof(header));
@@ -171,7 +187,8 @@ static u64 place_loader(struct task *task, u64 *base, const struct mappings *map
 				 layout_place_code);
 
 	*base += shift;
-	image->loader = image->modules[image->module_count - 1];
+	/* musl's is libc too, so its calls cannot be private. It is treated as a static program. */
+	*(is_only_loader ? &image->loader : &image->libc) = image->modules[image->module_count - 1];
 	return shift;
 }
 
@@ -193,6 +210,7 @@ static void arrange_data(struct task *task, struct start *start, const Dmvx__New
 		task_fail(task, "cannot move the stack of %s", task->process->executable);
 		return;
 	}
+	task->process->image->same_low = layout.agrees;
 	start->map.start_brk = start->map.brk = layout.heap;
 	bases_write(task, start);
 	bases_set_mappings(task, &layout);

@@ -28,6 +28,7 @@ enum purpose {
 	FOR_HEAP,
 	FOR_MAPPINGS,
 	FOR_RANDOM_BYTES,
+	FOR_LOW,
 };
 
 /* An exec is known by the stream that it starts. 0 stands for the whole run. */

@@ -1,7 +1,9 @@
 /*
  * Decides which call sites to patch. Instructions can be told apart only by decoding from a known
- * start, so a site qualifies if unwind data names the function that it lies in.
+ * start, so a site qualifies if unwind data names the function that it lies in. musl has no
+ * such data, and there decoding starts at the last exported function before the site.
  */
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -9,7 +11,7 @@
 #include "monitor/image/elf.h"
 #include "monitor/image/internal.h"
 
-#define STUB_AREA_SIZE PAGE_SIZE_MAX
+#define SYMBOLS_MAX 8192
 #define STUB_DISTANCE_FROM_FIXED GIB
 
 struct index_header {
@@ -37,7 +39,7 @@ static u64 module_of(const struct image *image, u64 address)
 	return 0;
 }
 
-static u64 unwind_index(const struct task *task, u64 module)
+static u64 segment_of(const struct task *task, u64 module, u32 type)
 {
 	Elf64_Ehdr file;
 	Elf64_Phdr header;
@@ -55,7 +57,7 @@ static u64 unwind_index(const struct task *task, u64 module)
 			bias = module - (header.p_vaddr & ~(page_size() - 1));
 			has_bias = true;
 		}
-		if (header.p_type == PT_GNU_EH_FRAME && has_bias)
+		if (header.p_type == type && has_bias)
 			return bias + header.p_vaddr;
 	}
 	return 0;
@@ -63,7 +65,7 @@ static u64 unwind_index(const struct task *task, u64 module)
 
 static u64 function_of(const struct task *task, u64 address)
 {
-	u64 index = unwind_index(task, module_of(task->process->image, address));
+	u64 index = segment_of(task, module_of(task->process->image, address), PT_GNU_EH_FRAME);
 	struct index_entry entry, best = { 0 };
 	struct description description;
 	struct index_header header;
@@ -93,6 +95,40 @@ static u64 function_of(const struct task *task, u64 address)
 	return address - function < description.size ? function : 0;
 }
 
+/* musl leaves these as they are in its file, counted from its start. */
+static u64 dynamic_address(const struct task *task, u64 module, s64 tag)
+{
+	Elf64_Dyn entry;
+
+	for (u64 at = segment_of(task, module, PT_DYNAMIC);
+	     task_read(task, &entry, at, sizeof(entry)) && entry.d_tag; at += sizeof(entry))
+		if (entry.d_tag == tag)
+			return module + entry.d_un.d_ptr;
+	return 0;
+}
+
+static u64 export_before(struct task *task, u64 module, u64 address)
+{
+	struct {
+		u32 buckets, symbols;
+	} hash;
+	u64 best = 0;
+
+	if (!task_read(task, &hash, dynamic_address(task, module, DT_HASH), sizeof(hash)) ||
+	    !hash.symbols || hash.symbols > SYMBOLS_MAX)
+		return 0;
+	Elf64_Sym *symbols = task_keep(task, calloc(hash.symbols, sizeof(*symbols)));
+
+	if (!task_read(task, symbols, dynamic_address(task, module, DT_SYMTAB),
+		       hash.symbols * sizeof(*symbols)))
+		return 0;
+	for (const Elf64_Sym *symbol = symbols; symbol < symbols + hash.symbols; symbol++)
+		if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
+		    module + symbol->st_value <= address)
+			best = larger(best, module + symbol->st_value);
+	return best;
+}
+
 /* True the first time. A full table means that no more sites are patched. */
 static bool is_new(struct image *image, u64 site)
 {
@@ -120,6 +156,8 @@ void site_consider(struct task *task)
 		return;
 	u64 function = function_of(task, site - 1);
 
+	if (!function && range_holds(process->image->libc, site))
+		function = export_before(task, process->image->libc.start, site - 1);
 	if (function)
 		patch_site(task, function);
 }
@@ -139,9 +177,11 @@ u64 site_stub_space(struct task *task, u64 near, u64 reach, u64 size)
 	if (area == areas + STUB_AREAS_MAX)
 		return 0;
 	if (!area->end) {
-		u64 hint = layout_place_code(task->process, STUB_AREA_SIZE, page_size());
+		/* Below the libraries, whose addresses then do not depend on what was patched. */
+		u64 hint =
+			task->process->image->first_code - (u64)(area - areas + 1) * STUB_AREA_SIZE;
 
-		/* An executable that could not be moved lies far from the zone. */
+		/* The executable lies far from them. */
 		if (!reaches(near, hint, reach))
 			hint = (near + smaller(STUB_DISTANCE_FROM_FIXED, reach / 2)) &
 			       ~(page_size() - 1);

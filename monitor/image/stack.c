@@ -15,7 +15,7 @@
 
 /* What the auxiliary vector points at. */
 struct extras {
-	u64 random[2];
+	struct random_bytes random;
 	char platform[32];
 };
 
@@ -27,7 +27,7 @@ struct draft {
 
 static bool read_auxiliary(const struct task *task, struct start *start, u64 at)
 {
-	for (start->count = 0; start->count < AUXILIARY_MAX; at += sizeof(Elf64_auxv_t)) {
+	for (start->count = 0; start->count < AUXILIARY_MAX - 1; at += sizeof(Elf64_auxv_t)) {
 		Elf64_auxv_t *entry = &start->auxiliary[start->count++];
 
 		if (!task_read(task, entry, at, sizeof(*entry)))
@@ -91,10 +91,22 @@ static void fill_extras(struct task *task, struct start *start, const struct dra
 
 	snprintf(extras->platform, sizeof(extras->platform), "%s", platform ? platform : "");
 	*auxiliary(start, AT_PLATFORM) = at + offsetof(struct extras, platform);
-	for (size_t i = 0; i < COUNT_OF(extras->random); i++)
-		extras->random[i] = seed_draw(&images.setup.seeds->own, FOR_RANDOM_BYTES,
-					      task->process->image->exec, i);
-	*auxiliary(start, AT_RANDOM) = at + offsetof(struct extras, random);
+	random_bytes_draw(task->process->image, &extras->random);
+	*auxiliary(start, AT_RANDOM) = at + offsetof(struct extras, random.common);
+	task->process->image->own_random.bytes = at + offsetof(struct extras, random.own);
+}
+
+/* The vector gains a last entry, which random-bytes.c explains. The zeros after it end it. */
+static void copy_auxiliary(struct image *image, const struct start *start,
+			   const struct draft *draft)
+{
+	u64 at = start->map.start_stack + start->words * sizeof(u64);
+	Elf64_auxv_t *vector = in_draft(draft, at);
+	size_t last = start->count - 1;
+
+	memcpy(vector, start->auxiliary, last * sizeof(*vector));
+	vector[last] = (Elf64_auxv_t){ AT_RANDOM, { image->own_random.bytes } };
+	image->own_random.entry = at + last * sizeof(*vector);
 }
 
 /* The old one goes first, so that the two never count against a limit together. */
@@ -131,8 +143,7 @@ bool stack_move(struct task *task, struct start *start, const struct data_layout
 	memcpy(in_draft(&draft, name_at), name, strlen(name) + 1);
 	*auxiliary(start, AT_EXECFN) = name_at;
 	fill_extras(task, start, &draft, extras);
-	memcpy(in_draft(&draft, sp + start->words * sizeof(u64)), start->auxiliary,
-	       start->count * sizeof(start->auxiliary[0]));
+	copy_auxiliary(task->process->image, start, &draft);
 	registers_set_sp(&task->tracee.site, sp);
 	return replace(task, &start->stack, &draft);
 }

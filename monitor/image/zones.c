@@ -27,7 +27,13 @@
 
 /* Where a module's stubs go if they cannot lie with the libraries. */
 #define STUB_ROOM (2 * GIB)
+#define STUBS_BELOW (STUB_AREAS_MAX * STUB_AREA_SIZE)
 #define GAP_PAGES_MAX 256
+
+/* What x86-64 gives to MAP_32BIT, and how far into it the kernel begins at most. */
+#define LOW_AREA GIB
+#define LOW_AREA_END (2 * GIB)
+#define LOW_RANGE (32 * MIB)
 
 _Static_assert(VARIANTS_MAX == 8, "the areas hold eight zones, and place_of() needs a power of 2");
 
@@ -82,7 +88,8 @@ u64 zone_place_executable(struct process *process, u64 size, u64 alignment)
 
 static bool has_room(const struct image *image, u64 place, u64 size)
 {
-	return place >= code_zone() && place + size <= code_zone() + CODE_ZONE - STUB_ROOM &&
+	return place >= code_zone() + STUBS_BELOW &&
+	       place + size <= code_zone() + CODE_ZONE - STUB_ROOM &&
 	       (place + size <= image->executable.start || place >= image->executable.end);
 }
 
@@ -96,8 +103,22 @@ u64 layout_place_code(struct process *process, u64 size, u64 alignment)
 	size = ROUND_UP(smaller(size, CODE_ZONE / 8), page_size());
 	while (!has_room(image, place, size))
 		place = anywhere_in_zone(image, size, alignment);
+	image->first_code = image->first_code ?: place;
 	image->next_code = place + size;
 	return place;
+}
+
+u64 zone_place_low(struct image *image, u64 size)
+{
+	const struct seeds *seeds = images.setup.seeds;
+	u64 bits =
+		seed_draw(image->same_low ? &seeds->common : &seeds->own, FOR_LOW, image->exec, 0);
+
+	size = ROUND_UP(smaller(size, LOW_AREA), page_size());
+	if (!image->next_low || image->next_low + size > LOW_AREA_END)
+		image->next_low = LOW_AREA + pages_below(bits, LOW_RANGE);
+	image->next_low += size;
+	return image->next_low - size;
 }
 
 static enum layout_kind kind_for(const char *executable)

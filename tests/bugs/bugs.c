@@ -89,6 +89,18 @@ static void function_pointer(const char *request, size_t size)
 	session.respond();
 }
 
+static void data_pointer(const char *request, size_t size)
+{
+	static struct {
+		char name[NAME_SIZE];
+		const char *text;
+	} page;
+
+	page.text = strdup(GREETING);
+	memcpy(page.name, request, size); /* The bug: it can reach the pointer. */
+	reply(page.text, strlen(page.text));
+}
+
 static void neighbour(const char *request, size_t size)
 {
 	static struct user user;
@@ -176,17 +188,11 @@ static void stale_text(const char *request, size_t size)
 }
 
 const struct bug bugs[] = {
-	{ "stack-overflow", stack_overflow },
-	{ "heap-overflow", heap_overflow },
-	{ "use-after-free", use_after_free },
-	{ "function-pointer", function_pointer },
-	{ "neighbour", neighbour },
-	{ "format-string", format_string },
-	{ "over-read", over_read },
-	{ "uninitialised", uninitialised },
-	{ "heap-neighbour", heap_neighbour },
-	{ "stale-flag", stale_flag },
-	{ "heap-over-read", heap_over_read },
-	{ "stale-text", stale_text },
-	{ NULL, NULL },
+	{ "stack-overflow", stack_overflow }, { "heap-overflow", heap_overflow },
+	{ "use-after-free", use_after_free }, { "function-pointer", function_pointer },
+	{ "data-pointer", data_pointer },     { "neighbour", neighbour },
+	{ "format-string", format_string },   { "over-read", over_read },
+	{ "uninitialised", uninitialised },   { "heap-neighbour", heap_neighbour },
+	{ "stale-flag", stale_flag },	      { "heap-over-read", heap_over_read },
+	{ "stale-text", stale_text },	      { NULL, NULL },
 };

@@ -18,6 +18,7 @@ OPTIONS = {
     "default": [],
     "paranoid": ["--policy", "paranoid"],
     "relaxed": ["--set", "monitor.checking=relaxed"],
+    "congruent": ["--set", "diversity.layout=congruent"],
     "same-data": ["--set", "diversity.layout=same-data"],
     "typed": ["--set", "diversity.heap=typed"],
 }

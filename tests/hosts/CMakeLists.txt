@@ -4,6 +4,13 @@ add_executable(addresses addresses.c)
 target_link_libraries(addresses pthread)
 add_executable(stray stray.c)
 target_link_libraries(stray case_support ${CMAKE_DL_LIBS})
+add_executable(runtime runtime.c)
+pkg_check_modules(HOSTS_CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
+foreach(binding lazy now)
+  add_library(deep-${binding} MODULE deep.c)
+  target_link_libraries(deep-${binding} PkgConfig::HOSTS_CRYPTO)
+  target_link_options(deep-${binding} PRIVATE -Wl,-z,${binding},-z,relro)
+endforeach()
 
 # Two builds of a library and of its program. builds.py knows the libraries' build ids.
 foreach(build 1 2)
