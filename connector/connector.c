@@ -14,6 +14,7 @@
 
 #include "base/cleanup.h"
 #include "base/slab.h"
+#include "connector/link/deadline.h"
 #include "connector/pump/channel.h"
 #include "connector/pump/pump.h"
 #include "connector/pump/pulse.h"
@@ -32,17 +33,23 @@ struct connector {
 	const char *transports[FOLLOWERS_MAX];
 	char *detours[FOLLOWERS_MAX];
 	struct sockaddr_storage addresses[FOLLOWERS_MAX]; /* Where each first link led. */
-	void (*relinked)(unsigned peer);
+	const struct absence_events *absence;
 };
 
 static struct slab_type connector_slabs = SLAB_TYPE(struct connector);
 
-static void tell(struct connector *connector, enum frame_type type, u32 subject, const char *text)
+static void order(struct connector *connector, enum frame_type type, u32 subject, const void *body,
+		  size_t size)
 {
 	if (!connector->running)
 		return;
-	frame_put(&connector->channel.out, type, subject, text, text ? strlen(text) + 1 : 0);
+	frame_put(&connector->channel.out, type, subject, body, size);
 	channel_push(&connector->channel);
+}
+
+static void tell(struct connector *connector, enum frame_type type, u32 subject, const char *text)
+{
+	order(connector, type, subject, text, text ? strlen(text) + 1 : 0);
 }
 
 static void report_lost(struct connector *connector, unsigned peer, const char *reason)
@@ -105,21 +112,27 @@ static void dial(struct connector *connector, unsigned peer)
 	tell(connector, FRAME_DIAL, peer, NULL);
 }
 
-static bool deliver_about_resuming(struct connector *connector, const struct frame *frame)
+static bool deliver_about_absence(struct connector *connector, const struct frame *frame)
 {
+	const struct absence_events *events = connector->absence;
+	AUTO_FREE char *reason = must(strndup((const char *)frame->body, frame->size));
 	unsigned peer = frame->subject;
+	bool tells = events && connector->present[peer];
 
 	frame_consume(&connector->channel.in, frame);
-	if (frame->type == FRAME_DIAL) {
-		dial(connector, peer);
-	} else if (frame->type == FRAME_RELINKED) {
+	if (frame->type == FRAME_RELINKED)
 		connector->transports[peer] = "tcp";
-		if (connector->relinked && connector->present[peer])
-			connector->relinked(peer);
-	} else {
-		return false;
-	}
-	return true;
+	if (frame->type == FRAME_DIAL)
+		dial(connector, peer);
+	else if (frame->type == FRAME_RELINKED && tells)
+		events->relinked(peer);
+	else if (frame->type == FRAME_AWAY && tells)
+		events->away(peer, reason);
+	else if (frame->type == FRAME_NEAR && tells)
+		events->near(peer);
+	else if (frame->type == FRAME_BACK && tells)
+		events->back(peer);
+	return frame->type >= FRAME_DIAL && frame->type <= FRAME_BACK;
 }
 
 /* The connector reads what peers send, so even its frames are checked. */
@@ -135,7 +148,7 @@ static bool deliver(struct connector *connector, const struct frame *frame)
 	} else if (frame->type == FRAME_UPGRADED && frame->subject < FOLLOWERS_MAX) {
 		note_carrier(connector, frame);
 	} else {
-		return frame->subject < FOLLOWERS_MAX && deliver_about_resuming(connector, frame);
+		return frame->subject < FOLLOWERS_MAX && deliver_about_absence(connector, frame);
 	}
 	return true;
 }
@@ -260,10 +273,37 @@ void connector_set_timeout(struct connector *connector, u32 timeout_ms)
 	tell(connector, FRAME_TIMEOUT, timeout_ms, NULL);
 }
 
-void connector_allow_resuming(struct connector *connector, void (*relinked)(unsigned peer))
+void connector_allow_resuming(struct connector *connector, u32 rejoin_ms,
+			      const struct absence_events *events)
 {
-	connector->relinked = relinked;
-	tell(connector, FRAME_RESUMABLE, 0, NULL);
+	connector->absence = events;
+	tell(connector, FRAME_RESUMABLE, rejoin_ms, NULL);
+}
+
+void connector_spool(struct connector *connector, unsigned peer, int file, u64 limit)
+{
+	if (connector->running)
+		channel_give_fd(&connector->channel, file);
+	else
+		close(file);
+	order(connector, FRAME_SPOOL, peer, &limit, sizeof(limit));
+}
+
+void connector_grant(struct connector *connector, unsigned peer, u32 stream, u64 position)
+{
+	struct grant grant = { .position = position, .stream = stream };
+
+	order(connector, FRAME_GRANT, peer, &grant, sizeof(grant));
+}
+
+void connector_recall(struct connector *connector, unsigned peer, const struct recall *recall)
+{
+	order(connector, FRAME_RECALL, peer, recall, sizeof(*recall));
+}
+
+void connector_join(struct connector *connector, unsigned peer)
+{
+	tell(connector, FRAME_JOIN, peer, NULL);
 }
 
 void connector_watch(struct connector *connector, u32 timeout_ms)
@@ -345,7 +385,7 @@ struct ledger *connector_ledger(const struct connector *connector)
 }
 
 /* Hands over what is queued, and returns whether the connector then ended in time. */
-static bool see_out(struct channel *channel, int wait_ms)
+static bool see_out(struct channel *channel, u64 wait_ms)
 {
 	struct pollfd watched = { .fd = channel->reader.fd };
 
@@ -354,7 +394,7 @@ static bool see_out(struct channel *channel, int wait_ms)
 		if (!queue_size(&channel->out))
 			shutdown(watched.fd, SHUT_WR);
 		watched.events = queue_size(&channel->out) ? POLLIN | POLLOUT : POLLIN;
-		if (!TEMP_FAILURE_RETRY(poll(&watched, 1, wait_ms)))
+		if (!poll_until(&watched, 1, now_ms() + wait_ms))
 			return false;
 		queue_consume(&channel->in, queue_size(&channel->in));
 	} while (channel_pull(channel));
@@ -374,7 +414,7 @@ void connector_stop(struct connector *connector)
 		connector->frozen ? (u64)(connector->pulse.timer.repeat * 1000) : STOP_WAIT_MS;
 
 	/* An orphan would stay a zombie in a container whose first process reaps nothing. */
-	if (see_out(&connector->channel, (int)smaller(wait_ms, STOP_WAIT_MS)))
+	if (see_out(&connector->channel, smaller(wait_ms, STOP_WAIT_MS)))
 		waitpid(connector->pid, NULL, 0);
 	else if (!pulse_felt(&connector->pulse))
 		kill(connector->pid, SIGKILL);

@@ -16,6 +16,17 @@ struct connector_events {
 	void (*tampered)(u32 stream);
 };
 
+/* What the leader hears of a follower whose link fails. */
+struct absence_events {
+	void (*relinked)(unsigned peer);
+	/* It still holds the streams back, until it is dropped or falls behind. */
+	void (*away)(unsigned peer, const char *reason);
+	/* One that is behind could now be waited for, with no long pause. */
+	void (*near)(unsigned peer);
+	/* It has checked all that there was when it joined. */
+	void (*back)(unsigned peer);
+};
+
 /*
  * Forks the connector, which takes over the links. It ends when the monitor does, after sending
  * what it has been given. A link that is silent for timeout_ms is lost.
@@ -29,9 +40,26 @@ void connector_set_timeout(struct connector *connector, u32 timeout_ms);
 
 /*
  * Leader: from now on a link between hosts that is reset, or falls silent, is replaced by a new one
- * to the same address if that can be had within the timeout. Nothing is lost or repeated.
+ * to the same address if that can be had within the timeout. Nothing is lost or repeated. After
+ * the timeout the peer is lost, or else away for at most rejoin_ms. The events must last.
  */
-void connector_allow_resuming(struct connector *connector, void (*relinked)(unsigned peer));
+void connector_allow_resuming(struct connector *connector, u32 rejoin_ms,
+			      const struct absence_events *events);
+
+/*
+ * Leader: that peer falls behind. Streams go on without it, and what it misses goes to the empty
+ * file, which this takes over. It is lost if that is more than the limit.
+ */
+void connector_spool(struct connector *connector, unsigned peer, int file, u64 limit);
+
+/* While it is behind, it is sent each stream only as far as this says. */
+void connector_grant(struct connector *connector, unsigned peer, u32 stream, u64 position);
+
+/* Answers its Miss, from the spool or else from the kept ring. */
+void connector_recall(struct connector *connector, unsigned peer, const struct recall *recall);
+
+/* It is sent everything, and holds the streams back again. */
+void connector_join(struct connector *connector, unsigned peer);
 
 /*
  * From now on the monitor and the connector watch each other. When one has not run for most of the

@@ -86,6 +86,11 @@ const struct key keys[] = {
 	  .help = "The signal that asks the program to end, for a graceful restart." },
 	{ "failure", "stop-timeout", KEY_DURATION, AT(stop_timeout_ms),
 	  .help = "How long the program then has, before it is killed." },
+	{ "failure", "spool", KEY_BYTES, AT(spool_size),
+	  .help = "How much is kept in the state directory for a follower that is cut off, so that "
+		  "it can catch up. With 0 it cannot." },
+	{ "failure", "rejoin-timeout", KEY_DURATION, AT(rejoin_timeout_ms),
+	  .help = "How long such a follower waits for its leader, and is waited for." },
 	{ "failure", "timeout", KEY_DURATION, AT(timeout_ms),
 	  .help = "How long the link may be silent, or a variant may wait for one that makes no "
 		  "progress." },
@@ -170,6 +175,8 @@ const char *key_takes(const struct key *key)
 		return "a duration, such as 500ms, 10s or 2m";
 	case KEY_COUNT:
 		return "a whole number";
+	case KEY_BYTES:
+		return "a size, such as 512KiB, 100MiB or 1GiB";
 	case KEY_SIGNAL:
 		return "a signal's name, such as TERM or QUIT";
 	case KEY_PREFIXES:

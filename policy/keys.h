@@ -10,6 +10,7 @@ enum key_kind {
 	KEY_DURATION,
 	KEY_PERIOD, /* A duration that may be zero. */
 	KEY_COUNT,
+	KEY_BYTES,
 	KEY_SIGNAL,
 	/* Lists. */
 	KEY_LOCKSTEP,
@@ -20,6 +21,7 @@ enum key_kind {
 
 #define KEY_WORDS 3
 #define KEY_COUNT_MAX 100000
+#define KEY_BYTES_MAX (1024 * GIB)
 
 struct key {
 	const char *section, *name;

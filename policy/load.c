@@ -10,6 +10,7 @@
 #include "policy/values.h"
 
 #define DEFAULT_TIMEOUT_MS 10000
+#define DEFAULT_REJOIN_TIMEOUT_MS (10 * 60 * 1000)
 #define DEFAULT_RECOVERIES 10
 #define DEFAULT_STOP_TIMEOUT_MS 30000
 
@@ -201,6 +202,8 @@ void policy_defaults(struct policy *policy)
 	/* It seeds its names with a whole address. */
 	strcpy(policy->same_data_programs.paths, "/usr/bin/mktemp");
 	policy->timeout_ms = DEFAULT_TIMEOUT_MS;
+	policy->spool_size = GIB;
+	policy->rejoin_timeout_ms = DEFAULT_REJOIN_TIMEOUT_MS;
 	policy->recoveries = DEFAULT_RECOVERIES;
 	policy->stop_signal = SIGTERM;
 	policy->stop_timeout_ms = DEFAULT_STOP_TIMEOUT_MS;

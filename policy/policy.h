@@ -53,6 +53,8 @@ struct policy {
 	u32 ban_ms;
 	struct prefixes never_ban;
 	u32 stop_signal, stop_timeout_ms;
+	u64 spool_size;
+	u32 rejoin_timeout_ms;
 	u32 timeout_ms;
 	enum log_data log_data;
 };

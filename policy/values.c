@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/size.h"
 #include "policy/duration.h"
 #include "policy/names.h"
 #include "policy/nearest.h"
@@ -40,6 +41,30 @@ static bool set_count(u32 *count, const char *text, struct error *error)
 			    KEY_COUNT_MAX);
 	*count = (u32)number;
 	return true;
+}
+
+static bool set_bytes(u64 *bytes, const char *text, struct error *error)
+{
+	u64 size;
+
+	if (!size_parse(text, &size, error))
+		return false;
+	if (size > KEY_BYTES_MAX)
+		return fail(error, "\"%.80s\" is too large; the most is 1TiB", text);
+	*bytes = size;
+	return true;
+}
+
+/* In the largest unit that leaves a whole number. */
+static const char *bytes_text(u64 bytes, char text[PREFIX_TEXT_SIZE])
+{
+	static const char *const units[] = { "", "KiB", "MiB", "GiB", "TiB" };
+	size_t unit = 0;
+
+	for (; bytes && bytes % KIB == 0 && unit + 1 < COUNT_OF(units); unit++)
+		bytes /= KIB;
+	snprintf(text, PREFIX_TEXT_SIZE, "%lu%s", bytes, units[unit]);
+	return text;
 }
 
 static bool set_signal(u32 *signal, const char *text, struct error *error)
@@ -92,6 +117,8 @@ bool value_set(struct policy *policy, const struct key *key, const char *text, s
 		return duration_parse(text, field, error);
 	case KEY_COUNT:
 		return set_count(field, text, error);
+	case KEY_BYTES:
+		return set_bytes(field, text, error);
 	case KEY_SIGNAL:
 		return set_signal(field, text, error);
 	case KEY_PREFIXES:
@@ -127,6 +154,9 @@ void value_each(const struct policy *policy, const struct key *key,
 		snprintf(text, sizeof(text), key->kind == KEY_COUNT ? "%u" : "%ums",
 			 *(const u32 *)field);
 		visit(key, text, context);
+		break;
+	case KEY_BYTES:
+		visit(key, bytes_text(*(const u64 *)field, text), context);
 		break;
 	case KEY_SIGNAL:
 		visit(key, sigabbrev_np(*(const int *)field), context);

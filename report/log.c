@@ -48,6 +48,11 @@ struct log *log_open(const char *file, const char *run, const char *name, const 
 	return log;
 }
 
+const char *log_file_path(const struct log *log)
+{
+	return log->path;
+}
+
 void log_close(struct log *log)
 {
 	if (!log)

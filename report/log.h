@@ -30,6 +30,9 @@ void log_notice(struct log *log, const char *format, ...) PRINTF_LIKE(2);
  */
 void log_alarm(struct log *log, const char *event, json_t *fields, int terminal);
 
+/* The file's absolute path. */
+const char *log_file_path(const struct log *log);
+
 /* A JSON string from raw text, escaped. */
 json_t *log_text(const char *raw);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
@@ -77,6 +78,28 @@ char *logfile_prepare(const char *file, struct error *error)
 	fail(error, "cannot write the log %s: %m; " WAY_OUT, file ? file : path);
 	free(path);
 	return NULL;
+}
+
+static int open_unnamed_beside(char *path)
+{
+	return open(dirname(path), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+}
+
+int logfile_open_unnamed(const char *log, struct error *error)
+{
+	const char *given = folder_in("STATE_DIRECTORY");
+	AUTO_FREE char *usual =
+		given ? text_format("%.*s/" LOG_NAME, (int)strcspn(given, ":"), given)
+		      : logfile_default();
+	AUTO_FREE char *chosen = must(strdup(log));
+	int fd = usual && make_folders(usual) ? open_unnamed_beside(usual) : -1;
+
+	if (fd < 0 && (fd = open_unnamed_beside(chosen)) < 0)
+		fail(error,
+		     "cannot make a file in the state directory, or beside %s: %m; set "
+		     "XDG_STATE_HOME to a folder that takes O_TMPFILE",
+		     log);
+	return fd;
 }
 
 /*

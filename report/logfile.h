@@ -13,6 +13,12 @@ char *logfile_default(void);
 char *logfile_prepare(const char *file, struct error *error);
 
 /*
+ * Returns a new file that has no name, and can never be given one. It lies in the state directory,
+ * or beside the log if there is none that can be written.
+ */
+int logfile_open_unnamed(const char *log, struct error *error);
+
+/*
  * Appends the text and a newline in one write, which never waits for a reader. Returns false with
  * errno set unless all was written. "torn" carries over whether a pipe was left in mid-line.
  */

@@ -40,6 +40,15 @@ enum frame_type {
 	FRAME_UPGRADED, /* A peer that is now on RDMA, or else why it is not. */
 	FRAME_DIAL,	/* A peer. The monitor answers with the same, and a socket. */
 	FRAME_RELINKED, /* A peer that has a new link, which is on TCP. */
+
+	/* On the channel, for a follower that falls behind. The subject is that peer. */
+	FRAME_AWAY,  /* It has timed out, for the reason with its NUL, but may come back. */
+	FRAME_SPOOL, /* The monitor goes on meanwhile. With the spool's limit, and a file for it. */
+	FRAME_GRANT, /* It may be sent a stream up to there. */
+	FRAME_RECALL, /* It is to be sent the bytes of a local read. */
+	FRAME_NEAR,   /* It could be waited for now, with no long pause. */
+	FRAME_JOIN,   /* The monitor waits for it again, and grants it everything. */
+	FRAME_BACK,   /* It has checked all that there was by then. */
 };
 
 struct frame {

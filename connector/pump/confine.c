@@ -19,6 +19,8 @@ static const int plain_calls[] = {
 	/* Links and the channel. */
 	SCMP_SYS(read), SCMP_SYS(readv), SCMP_SYS(recvfrom), SCMP_SYS(recvmsg), SCMP_SYS(write),
 	SCMP_SYS(writev), SCMP_SYS(shutdown), SCMP_SYS(close),
+	/* The spool. */
+	SCMP_SYS(pread64), SCMP_SYS(pwrite64),
 	/* The loop. */
 	SCMP_SYS(epoll_create1), SCMP_SYS(epoll_ctl), SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait),
 	SCMP_SYS(poll), SCMP_SYS(ppoll), SCMP_SYS(futex), SCMP_SYS(clock_gettime),

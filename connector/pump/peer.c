@@ -12,6 +12,9 @@
 /* Links are not read while the monitor has this much to read. */
 #define MONITOR_BACKLOG_MAX CONTROL_SIZE_MAX
 
+/* If the leader may go on alone, it waits only this long for a link that has been reset. */
+#define GRACE_SECONDS 0.5
+
 /* A stream's turn on the link, or else a frame's. */
 struct turn {
 	STAILQ_ENTRY(turn) entry;
@@ -50,6 +53,13 @@ void peer_send(struct peer *peer, enum frame_type type, u32 subject, const void 
 	/* Only a message can tip it over: losing a peer may free the stream that a caller holds. */
 	if (type == FRAME_CONTROL && peer->queued_bytes > PEER_QUEUE_MAX)
 		peer_lose(peer, "left too many messages unread");
+}
+
+void peer_send_message(struct peer *peer, const Dmvx__Control *message)
+{
+	AUTO_FREE u8 *packed = must(malloc(dmvx__control__get_packed_size(message)));
+
+	peer_send(peer, FRAME_CONTROL, 0, packed, dmvx__control__pack(message, packed));
 }
 
 /* A turn that is already waiting will do: it sends whatever the stream has by then. */
@@ -180,6 +190,7 @@ void peer_lose(struct peer *peer, const char *reason)
 	pump_report(FRAME_LOST, peer->index, reason, strlen(reason) + 1);
 	ev_timer_stop(pump.loop, &peer->keep_alive);
 	ev_timer_stop(pump.loop, &peer->silence);
+	ev_timer_stop(pump.loop, &peer->grace);
 	take_leave(peer);
 	queue_clear(&peer->transcript.sent);
 	while (!STAILQ_EMPTY(&peer->turns))
@@ -201,6 +212,33 @@ static void on_patience_over(struct ev_loop *loop, ev_timer *timer, int events)
 	stop_waiting(timer->data);
 }
 
+bool peer_is_doubted(const struct peer *peer)
+{
+	return pump.counters->doubted & 1U << peer->index;
+}
+
+/* Unless it may come back, it is lost. */
+static void time_out(struct peer *peer)
+{
+	AUTO_FREE char *silent = text_format("was silent for %g s", pump.timeout_ms / 1000.0);
+	const char *reason = peer->breakage ?: silent;
+
+	if (!pump.rejoin_ms || !transcript_is_kept(&peer->transcript)) {
+		peer_lose(peer, reason);
+	} else if (!ev_is_active(&peer->patience)) {
+		ev_timer_again(pump.loop, &peer->patience);
+		if (!pump.follower)
+			pump_report(FRAME_AWAY, peer->index, reason, strlen(reason) + 1);
+	}
+}
+
+static void on_grace_over(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void)events;
+	ev_timer_stop(loop, timer);
+	time_out(timer->data);
+}
+
 static void doubt(struct peer *peer)
 {
 	if (!transcript_is_kept(&peer->transcript))
@@ -219,7 +257,9 @@ static void break_link(struct peer *peer, const char *reason)
 	}
 	free_link(peer);
 	/* Only an end that came before any doubt shows that the peer was there until now. */
-	if (!(pump.counters->doubted & 1U << peer->index)) {
+	if (!peer_is_doubted(peer)) {
+		if (pump.rejoin_ms && !pump.follower)
+			ev_timer_again(pump.loop, &peer->grace);
 		peer->breakage = reason;
 		peer->silent_thirds = 0;
 		ev_timer_again(pump.loop, &peer->silence);
@@ -307,10 +347,11 @@ static void note_life(struct peer *peer)
 {
 	peer->silent_thirds = 0;
 	ev_timer_again(pump.loop, &peer->silence);
-	if (!(pump.counters->doubted & 1U << peer->index))
+	if (!peer_is_doubted(peer))
 		return;
 	pump.counters->doubted &= ~(1U << peer->index);
 	peer->breakage = NULL;
+	ev_timer_stop(pump.loop, &peer->grace);
 	ev_timer_stop(pump.loop, &peer->patience);
 	reconnect_stop(peer);
 }
@@ -363,13 +404,6 @@ static void on_keep_alive(struct ev_loop *loop, ev_timer *timer, int events)
 	(void)loop, (void)events;
 	if (peer->link && !has_work(peer) && !pump.ending)
 		peer_send(peer, FRAME_ALIVE, 0, NULL, 0);
-}
-
-static void time_out(struct peer *peer)
-{
-	AUTO_FREE char *silent = text_format("was silent for %g s", pump.timeout_ms / 1000.0);
-
-	peer_lose(peer, peer->breakage ?: silent);
 }
 
 /*
@@ -440,8 +474,9 @@ void peer_init(unsigned index, struct link *link)
 	ev_init(&peer->keep_alive, on_keep_alive);
 	ev_init(&peer->silence, on_silence);
 	ev_init(&peer->patience, on_patience_over);
+	ev_timer_init(&peer->grace, on_grace_over, 0, GRACE_SECONDS);
 	peer->reader.data = peer->poller.data = peer->keep_alive.data = peer;
-	peer->silence.data = peer->patience.data = peer;
+	peer->silence.data = peer->patience.data = peer->grace.data = peer;
 	take_link(peer, link);
 	reconnect_prepare(peer, pump.follower);
 }

@@ -9,6 +9,13 @@
 #define PEER_QUEUE_MAX (16 * CONTROL_SIZE_MAX)
 #define PEER_STREAMS_MAX 32768
 
+/* Of a follower. See catch-up.h. */
+enum pace {
+	PACE_IN_STEP,
+	PACE_JOINING,
+	PACE_BEHIND,
+};
+
 struct peer {
 	unsigned index;
 	bool present;	   /* Until it is lost. Then the calls below do nothing. */
@@ -27,6 +34,9 @@ struct peer {
 	struct reconnection reconnection;
 	const char *breakage; /* How its link ended, until another works. */
 	ev_timer patience;    /* Runs from the timeout on, while it may still come back. */
+	ev_timer grace;
+	enum pace pace;
+	ev_tstamp round_start, last_round;
 };
 
 extern struct peer peers[FOLLOWERS_MAX];
@@ -44,6 +54,9 @@ void peer_relink(struct peer *peer, struct link *link);
 /* From reconnect.c: its host says that it has no such follower. */
 void peer_is_gone(struct peer *peer);
 
+/* Whether its link is broken, or has been silent for most of the timeout. */
+bool peer_is_doubted(const struct peer *peer);
+
 /* The monitor has decided to go on without it. */
 void peer_drop(struct peer *peer, const char *reason);
 
@@ -52,6 +65,7 @@ void peer_set_timers(struct peer *peer);
 
 /* Frames and streams take their turns on the link in the order of these calls. */
 void peer_send(struct peer *peer, enum frame_type type, u32 subject, const void *body, size_t size);
+void peer_send_message(struct peer *peer, const Dmvx__Control *message);
 void peer_schedule(struct peer *peer, struct stream *stream);
 
 /* Sends all that the link will take now. */

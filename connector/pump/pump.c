@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/descriptors.h"
 #include "base/order.h"
+#include "connector/pump/catch-up.h"
 #include "connector/pump/confine.h"
 #include "connector/pump/pulse.h"
 #include "connector/pump/role.h"
@@ -76,11 +77,9 @@ static void abandon_peers(void)
 	struct failure_message failure;
 	const Dmvx__Control *message =
 		failure_message(&failure, "had a monitor that stopped running");
-	AUTO_FREE u8 *packed = must(malloc(dmvx__control__get_packed_size(message)));
-	size_t size = dmvx__control__pack(message, packed);
 
 	for (unsigned i = 0; i < FOLLOWERS_MAX; i++) {
-		peer_send(&peers[i], FRAME_CONTROL, 0, packed, size);
+		peer_send_message(&peers[i], message);
 		peer_cut(&peers[i], "was cut off when this host's monitor stopped running");
 	}
 }
@@ -125,6 +124,12 @@ static void obey(const struct frame *frame)
 		break;
 	case FRAME_DIAL:
 		reconnect_dialled(&peers[frame->subject], channel_take_fd(&pump.channel));
+		break;
+	case FRAME_SPOOL:
+	case FRAME_GRANT:
+	case FRAME_RECALL:
+	case FRAME_JOIN:
+		catch_up_obey(&peers[frame->subject], frame);
 		break;
 	case FRAME_WATCH:
 		pulse_start(&monitor_pulse, pump.loop, frame->subject);

@@ -25,3 +25,6 @@ struct pump_role {
 };
 
 extern const struct pump_role sender_role, receiver_role;
+
+/* Something has changed in how far the followers hold the stream back, or may be sent it. */
+void sender_reconsider(struct stream *stream);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/order.h"
+#include "connector/pump/catch-up.h"
 #include "connector/pump/role.h"
 
 /* A stream is idle after polls 1, 2, 4 and 8 ms apart have found nothing. */
@@ -42,9 +43,17 @@ static void publish_tail(struct stream *stream)
 		/* Held output goes by the tail, so a loss must not look like a confirmation. */
 		if (!peers[i].present)
 			return;
+		if (peers[i].pace == PACE_BEHIND)
+			continue;
 		least.ring = smaller(least.ring, stream->lanes[i].acknowledged.ring);
 		least.kept = smaller(least.kept, stream->lanes[i].acknowledged.kept);
 	}
+	/* One that has just joined is still below the tail. */
+	least.ring = larger(least.ring, stream->tail.ring);
+	least.kept = larger(least.kept, stream->tail.kept);
+	if (positions_equal(least, stream->tail))
+		return;
+	least = catch_up_save(stream, least);
 	if (positions_equal(least, stream->tail))
 		return;
 	stream->tail = least;
@@ -54,12 +63,32 @@ static void publish_tail(struct stream *stream)
 		keep_busy(stream, false);
 }
 
-static void offer(struct peer *peer, struct stream *stream)
+/* How much that follower may be sent now. Its ring is no larger for its being behind. */
+static u64 sendable(const struct peer *peer, const struct stream *stream)
 {
 	const struct lane *lane = &stream->lanes[peer->index];
+	u64 end = smaller(stream->head.ring, lane->acknowledged.ring + RING_SIZE);
 
-	if (lane->open && lane->sent < stream->head.ring)
+	if (peer->pace == PACE_BEHIND)
+		end = smaller(end, lane->granted);
+	if (!lane->open || (peer->pace != PACE_IN_STEP && spool_fault()))
+		return 0;
+	return end - smaller(end, lane->sent);
+}
+
+static void offer(struct peer *peer, struct stream *stream)
+{
+	if ((stream_moves(stream) || stream->lanes[peer->index].owed) && sendable(peer, stream))
 		peer_schedule(peer, stream);
+}
+
+void sender_reconsider(struct stream *stream)
+{
+	catch_up_trim(stream);
+	for (unsigned i = 0; i < FOLLOWERS_MAX; i++)
+		offer(&peers[i], stream);
+	if (stream_moves(stream))
+		publish_tail(stream);
 }
 
 /* Takes note of what the variant has added. Returns whether there was anything. */
@@ -125,24 +154,39 @@ static void sender_close(struct stream *stream)
 {
 	if (stream_moves(stream))
 		collect(stream);
+	catch_up_save_all(stream);
 	clerk_stop(stream->clerk);
 	stream->clerk = NULL;
+}
+
+/* Cuts the size down to one frame's. NULL if the spool fails. */
+static const u8 *find_bytes(const struct stream *stream, u64 position, u64 *size)
+{
+	static u8 spooled[DATA_SIZE_MAX];
+	const struct tape *tape = &stream->tape;
+
+	*size = smaller(smaller(*size, RING_SIZE - position % RING_SIZE), DATA_SIZE_MAX);
+	if (position < tape->start || position >= tape->end)
+		return stream->ring ? stream->ring + position % RING_SIZE : NULL;
+	*size = smaller(*size, tape->end - position);
+	return tape_read(tape, position, spooled, *size) ? spooled : NULL;
 }
 
 static void sender_serve(struct peer *peer, struct stream *stream, struct queue *outbox)
 {
 	struct lane *lane = &stream->lanes[peer->index];
 
-	while (lane->open && lane->sent < stream->head.ring) {
-		u64 offset = lane->sent % RING_SIZE;
-		u64 size = smaller(smaller(stream->head.ring - lane->sent, RING_SIZE - offset),
-				   DATA_SIZE_MAX);
+	for (u64 size; (size = sendable(peer, stream)); lane->sent += size) {
+		const u8 *bytes = find_bytes(stream, lane->sent, &size);
+
+		if (!bytes)
+			break;
 		u8 *body = frame_add(outbox, FRAME_DATA, stream->id, POSITIONS_SIZE + size);
 
-		lane->sent += size;
-		positions_put(body, (struct positions){ lane->sent, stream->head.kept });
-		memcpy(body + POSITIONS_SIZE, stream->ring + offset, size);
+		positions_put(body, (struct positions){ lane->sent + size, stream->head.kept });
+		memcpy(body + POSITIONS_SIZE, bytes, size);
 	}
+	catch_up_trim(stream);
 }
 
 static const char *open_lane(struct peer *peer, u32 id)
@@ -152,29 +196,37 @@ static const char *open_lane(struct peer *peer, u32 id)
 
 	struct stream *stream = stream_get(id);
 
+	/* What it had not been sent may be gone from the spool. */
+	if (stream->lanes[peer->index].closed)
+		return "opened a stream that it had closed";
 	stream->lanes[peer->index].open = true;
 	peer->open_streams++;
-	if (stream_moves(stream))
-		offer(peer, stream);
+	offer(peer, stream);
 	return NULL;
 }
 
 /* What it acknowledged last still holds the stream: closing is no way to pass records unchecked. */
 static const char *close_lane(struct peer *peer, struct stream *stream)
 {
-	stream->lanes[peer->index].open = false;
+	struct lane *lane = &stream->lanes[peer->index];
+
+	lane->open = lane->owed = false;
+	lane->closed = true;
 	peer->open_streams--;
+	catch_up_trim(stream);
 	stream_release(stream);
 	return NULL;
 }
 
-static const char *acknowledge(struct lane *lane, struct stream *stream, struct positions tail)
+static const char *acknowledge(struct peer *peer, struct stream *stream, struct positions tail)
 {
+	struct lane *lane = &stream->lanes[peer->index];
 	struct positions sent = { lane->sent, stream->head.kept };
 
 	if (!positions_between(lane->acknowledged, tail, sent))
 		return "acknowledged bytes out of turn";
 	lane->acknowledged = tail;
+	offer(peer, stream);
 	if (stream_moves(stream))
 		publish_tail(stream);
 	return NULL;
@@ -188,7 +240,7 @@ static const char *sender_receive(struct peer *peer, const struct frame *frame)
 		return frame->type == FRAME_OPEN && !frame->size ? open_lane(peer, frame->subject)
 								 : MALFORMED;
 	if (frame->type == FRAME_ACK && frame->size == POSITIONS_SIZE)
-		return acknowledge(&stream->lanes[peer->index], stream, positions_get(frame->body));
+		return acknowledge(peer, stream, positions_get(frame->body));
 	return frame->type == FRAME_CLOSE && !frame->size ? close_lane(peer, stream) : MALFORMED;
 }
 
@@ -199,5 +251,5 @@ const struct pump_role sender_role = {
 	.poll = sender_poll,
 	.receive = sender_receive,
 	.serve = sender_serve,
-	.peer_lost = publish_tail,
+	.peer_lost = sender_reconsider,
 };

@@ -4,6 +4,7 @@
 #include <ev.h>
 
 #include "connector/link/link.h"
+#include "connector/pump/reads.h"
 #include "proto/control.pb-c.h"
 
 #define FOLLOWERS_MAX 7
@@ -15,6 +16,17 @@ struct connector_counters {
 	u64 lag_bytes_max; /* The most that a stream was ever ahead of a follower. */
 	u64 connector_beats, monitor_beats;
 	unsigned doubted; /* A bit for each peer whose link is broken, or nearly timed out. */
+};
+
+/* The bodies of a FRAME_GRANT and of a FRAME_RECALL. */
+struct grant {
+	u64 position;
+	u32 stream, zero;
+};
+
+struct recall {
+	struct local_read read;
+	u32 stream, zero;
 };
 
 struct failure_message {

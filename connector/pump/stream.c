@@ -26,6 +26,11 @@ struct stream *stream_find(u32 id)
 	return found ? *found : NULL;
 }
 
+struct stream *stream_next(const struct stream *stream)
+{
+	return stream ? LIST_NEXT(stream, entry) : LIST_FIRST(&streams);
+}
+
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	(void)loop, (void)events;
@@ -60,7 +65,8 @@ bool stream_map(struct stream *stream, int buffer)
 		return false;
 	stream->cursors = map(buffer, sizeof(*stream->cursors), BUFFER_CONTROL);
 	stream->ring = map(buffer, RING_SIZE, BUFFER_RING);
-	stream->open = stream->cursors && stream->ring;
+	stream->kept = map(buffer, KEPT_SIZE, BUFFER_KEPT);
+	stream->open = stream->cursors && stream->ring && stream->kept;
 	return stream->open;
 }
 
@@ -76,8 +82,10 @@ void stream_release(struct stream *stream)
 	bool needed = stream->open, remembered = false;
 
 	for (unsigned i = 0; i < FOLLOWERS_MAX; i++) {
-		needed |= stream->lanes[i].queued;
-		remembered |= stream->lanes[i].open;
+		const struct lane *lane = &stream->lanes[i];
+
+		needed |= lane->queued && !lane->owed;
+		remembered |= lane->open || lane->owed || lane->queued;
 	}
 	if (needed)
 		return;
@@ -85,10 +93,13 @@ void stream_release(struct stream *stream)
 		munmap(stream->cursors, sizeof(*stream->cursors));
 	if (stream->ring)
 		munmap(stream->ring, RING_SIZE);
+	if (stream->kept)
+		munmap((void *)stream->kept, KEPT_SIZE);
 	stream->cursors = NULL;
-	stream->ring = NULL;
+	stream->kept = stream->ring = NULL;
 	if (remembered)
 		return;
+	tape_trim(&stream->tape, UINT64_MAX);
 	tdelete(stream, &by_id, compare_u32);
 	LIST_REMOVE(stream, entry);
 	slab_free(&stream_slabs, stream);
@@ -99,7 +110,7 @@ void streams_forget_peer(unsigned peer)
 	for (struct stream *stream = LIST_FIRST(&streams), *next; stream; stream = next) {
 		next = LIST_NEXT(stream, entry);
 		stream->lanes[peer] = (struct lane){ 0 };
-		if (stream_moves(stream) && pump.role->peer_lost)
+		if (pump.role->peer_lost)
 			pump.role->peer_lost(stream);
 		stream_release(stream);
 	}

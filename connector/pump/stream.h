@@ -5,6 +5,7 @@
 
 #include "connector/pump/clerk.h"
 #include "connector/pump/shared.h"
+#include "connector/pump/spool.h"
 #include "connector/link/frame.h"
 #include "proto/buffer.h"
 
@@ -17,6 +18,11 @@ struct lane {
 	bool queued; /* It waits for its turn on the link. */
 	u64 sent;
 	struct positions acknowledged;
+
+	/* For a follower that is behind. */
+	bool closed; /* By the follower. */
+	bool owed;   /* The leader has closed the stream, and all that is unsent is in the spool. */
+	u64 granted, goal;
 };
 
 struct stream {
@@ -25,6 +31,7 @@ struct stream {
 	bool tampered;
 	struct cursors *cursors;
 	u8 *ring;
+	const u8 *kept;
 	struct clerk *clerk; /* The leader's. */
 	struct positions head, tail;
 	ev_timer timer;
@@ -32,6 +39,9 @@ struct stream {
 	unsigned steady;   /* And those that found a little. */
 	unsigned arrivals; /* Frames since a follower last acknowledged. */
 	struct lane lanes[FOLLOWERS_MAX];
+	struct tape tape; /* It reaches up to the tail, unless it is empty. */
+	u64 reads_mark;
+	struct local_read last_read;
 	LIST_ENTRY(stream) entry;
 };
 
@@ -41,6 +51,9 @@ static inline bool stream_moves(const struct stream *stream)
 }
 
 struct stream *stream_find(u32 id);
+
+/* Gives the first for NULL. */
+struct stream *stream_next(const struct stream *stream);
 
 /* Finds the stream or makes it, not yet open. */
 struct stream *stream_get(u32 id);

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <openssl/sha.h>
 
+#include "monitor/flow/arrears.h"
 #include "monitor/flow/internal.h"
 
 static void tell_agreed(struct task *task)
@@ -32,6 +33,8 @@ void agreement_await(struct task *task, const struct writer *entry)
 	struct group *group = task->process->group;
 	struct agreement *agreement = &group->agreement;
 
+	if (task->call.decoded.row == ROW_exit_group)
+		arrears_await(task);
 	*agreement = (struct agreement){ .task = task };
 	task->in_hand.wants_bytes = false;
 	prove(agreement->proof, group, entry->start, entry->size);
@@ -45,6 +48,8 @@ void agreement_await(struct task *task, const struct writer *entry)
 	while (peers_live() & ~agreement->answered)
 		fiber_wait();
 	agreement->task = NULL;
+	/* It will be too late for such a follower to ask for a mapped file. */
+	task->in_hand.wants_bytes |= arrears_note_call(group);
 	barrier_await(others, INFINITY);
 	tell_agreed(task);
 }
@@ -53,7 +58,7 @@ void agreement_heard(unsigned peer, const Dmvx__Verdict *verdict)
 {
 	struct group *group = group_find(verdict->stream);
 
-	if (!group)
+	if (arrears_hear(peer, verdict) || !group)
 		return;
 	struct agreement *agreement = &group->agreement;
 

@@ -8,6 +8,7 @@
  */
 #include <stdlib.h>
 
+#include "monitor/flow/arrears.h"
 #include "monitor/flow/internal.h"
 
 /* A follower forgets a question about a stream that it has yet to open, if many more come. */
@@ -113,6 +114,7 @@ void barrier_before_death(struct tracee *tracee)
 	struct task *task = (struct task *)tracee;
 
 	stores_compare_before_death(task);
+	arrears_await(task);
 	if (task->process == process_root())
 		barrier_await(barrier_raise(task, NULL), task->seat.plan->timeout_ms / 1000.0);
 }

@@ -10,6 +10,8 @@ bool miss_recover(struct task *task, const struct data *wanted)
 	miss.stream = task->process->group->stream;
 	miss.position = (u64)wanted->kept_position;
 	miss.size = (u32)wanted->size;
+	miss.digest = (ProtobufCBinaryData){ DIGEST_SIZE, (u8 *)wanted->digest };
+	miss.has_digest = true;
 	miss.task = task->seat.task;
 	miss.descriptor = (s32)argument(&task->call, 0);
 	message.body_case = DMVX__CONTROL__BODY_MISS;
@@ -40,23 +42,44 @@ static void stop_caching(struct group *group, const Dmvx__Miss *miss)
 		task_write(task, file_address(task->seat.window, fd), &none, sizeof(none));
 }
 
-void miss_serve(unsigned peer, const Dmvx__Miss *miss)
+static void send_kept(unsigned peer, const struct group *group, const Dmvx__Miss *miss)
 {
-	struct group *group = group_find(miss->stream);
 	Dmvx__Control message = DMVX__CONTROL__INIT;
 	Dmvx__MissedBytes reply = DMVX__MISSED_BYTES__INIT;
 
-	if (!group || miss->size > KEPT_MAX) {
-		failure_lose_peer(peer, "asked for bytes that the leader never had");
-		return;
-	}
-	flow.counters.cache_misses++;
-	flow.counters.round_trips++;
 	reply.stream = miss->stream;
 	reply.data =
 		(ProtobufCBinaryData){ miss->size, group->buffer + miss->position % KEPT_SIZE };
 	message.body_case = DMVX__CONTROL__BODY_MISSED_BYTES;
 	message.missed_bytes = &reply;
 	peers_send_to(peer, &message);
-	stop_caching(group, miss);
+}
+
+/* Only the connector knows whether the bytes have left the kept ring for the spool. */
+static void send_recalled(unsigned peer, const Dmvx__Miss *miss)
+{
+	struct recall recall = { .read = { .position = miss->position, .size = miss->size },
+				 .stream = miss->stream };
+
+	memcpy(recall.read.digest, miss->digest.data, DIGEST_SIZE);
+	connector_recall(peers_connector(), peer, &recall);
+}
+
+void miss_serve(unsigned peer, const Dmvx__Miss *miss)
+{
+	struct group *group = group_find(miss->stream);
+	bool recalls = peers_ever_late() & 1U << peer && miss->digest.len == DIGEST_SIZE;
+
+	if ((!group && !recalls) || miss->size > KEPT_MAX) {
+		failure_lose_peer(peer, "asked for bytes that the leader never had");
+		return;
+	}
+	flow.counters.cache_misses++;
+	flow.counters.round_trips++;
+	if (recalls)
+		send_recalled(peer, miss);
+	else
+		send_kept(peer, group, miss);
+	if (group)
+		stop_caching(group, miss);
 }

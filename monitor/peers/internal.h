@@ -6,5 +6,5 @@
 extern struct peer_list {
 	struct connector *connector;
 	const char *names[FOLLOWERS_MAX];
-	unsigned count, live;
+	unsigned count, live, late, ever_late;
 } peer_list;

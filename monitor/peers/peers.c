@@ -34,19 +34,58 @@ unsigned peers_live(void)
 void peers_drop(unsigned peer)
 {
 	peer_list.live &= ~(1U << peer);
+	peer_list.late &= ~(1U << peer);
 	connector_drop(peer_list.connector, peer);
+}
+
+void peers_fall_behind(unsigned peer)
+{
+	peer_list.live &= ~(1U << peer);
+	peer_list.late |= 1U << peer;
+	peer_list.ever_late |= 1U << peer;
+}
+
+void peers_join(unsigned peer)
+{
+	peer_list.live |= 1U << peer;
+}
+
+void peers_caught_up(unsigned peer)
+{
+	peer_list.late &= ~(1U << peer);
+}
+
+unsigned peers_behind(void)
+{
+	return peer_list.late & ~peer_list.live;
+}
+
+unsigned peers_late(void)
+{
+	return peer_list.late;
+}
+
+unsigned peers_ever_late(void)
+{
+	return peer_list.ever_late;
+}
+
+unsigned peers_heard(void)
+{
+	return peer_list.live | peer_list.late;
 }
 
 void peers_send_to(unsigned peer, const Dmvx__Control *message)
 {
-	if (peer_list.live & 1U << peer)
+	if (peers_heard() & 1U << peer)
 		connector_send(peer_list.connector, peer, message);
 }
 
 void peers_send(const Dmvx__Control *message)
 {
 	for (unsigned peer = 0; peer < peer_list.count; peer++)
-		peers_send_to(peer, message);
+		if (peer_list.live & 1U << peer)
+			peers_send_to(peer, message);
 }
 
 void peers_send_mark(Dmvx__Control__BodyCase body, Dmvx__Mark mark)

@@ -12,10 +12,26 @@ struct connector *peers_connector(void);
 unsigned peers_count(void);
 const char *peers_name(unsigned peer);
 
-/* A bit for each peer that has not been dropped. */
+/* A bit for each peer that is waited for. */
 unsigned peers_live(void);
 void peers_drop(unsigned peer);
 
+/*
+ * A follower that is cut off may fall behind, and is then no longer live. It is late from then
+ * until it has checked all that it missed, and is made live again shortly before that, when it
+ * joins.
+ */
+void peers_fall_behind(unsigned peer);
+void peers_join(unsigned peer);
+void peers_caught_up(unsigned peer);
+unsigned peers_behind(void);
+unsigned peers_late(void);
+unsigned peers_ever_late(void);
+
+/* Those that have not been dropped. */
+unsigned peers_heard(void);
+
 void peers_send_to(unsigned peer, const Dmvx__Control *message);
+/* To those that are live. */
 void peers_send(const Dmvx__Control *message);
 void peers_send_mark(Dmvx__Control__BodyCase body, Dmvx__Mark mark);

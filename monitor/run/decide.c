@@ -1,19 +1,44 @@
 /* The one place that decides what a failure means: the run ends with a status, or it goes on. */
 #include "base/cleanup.h"
+#include "monitor/flow/arrears.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/recovery.h"
+#include "monitor/run/rejoin.h"
 #include "monitor/run/roll.h"
 
-void run_drop_peers(unsigned peers)
+/* Fewer peers are waited for. */
+static void recheck_groups(void)
 {
-	for (unsigned peer = 0; peer < peers_count(); peer++)
-		if (peers & peers_live() & 1U << peer)
-			peers_drop(peer);
 	for (struct group *group = group_next(NULL), *next; group; group = next) {
 		next = group_next(group);
 		agreement_recheck(group);
 		group_check_finished(group);
 	}
+}
+
+void run_drop_peers(unsigned peers)
+{
+	for (unsigned peer = 0; peer < peers_count(); peer++) {
+		if (peers & peers_heard() & 1U << peer) {
+			peers_drop(peer);
+			arrears_forget(peer);
+		}
+	}
+	recheck_groups();
+}
+
+static int go_on_without(const struct failure *failure)
+{
+	if (failure->may_return && rejoin_fall_behind(failure->peer)) {
+		recheck_groups();
+		return GO_ON;
+	}
+	if (!failure->may_return && peers_late() & 1U << failure->peer)
+		log_notice(run.log, "follower %s cannot catch up, as it %s",
+			   peers_name(failure->peer), failure->reason);
+	run_drop_peers(1U << failure->peer);
+	roll_lost(failure->peer);
+	return GO_ON;
 }
 
 static int own_status(const struct failure *failure)
@@ -46,6 +71,9 @@ static int judge_loss(const struct failure *failure)
 		complain_as_leader(summary);
 		return STATUS_CANNOT_START;
 	}
+	/* The alarm has been given, and it has not been back since. */
+	if (!stops && peers_late() & 1U << peer)
+		return go_on_without(failure);
 	if (stops)
 		ending_freeze();
 	AUTO_CLOSE int terminal = ending_open_terminal();
@@ -53,11 +81,7 @@ static int judge_loss(const struct failure *failure)
 	log_alarm(run.log, "follower-lost",
 		  json_pack("{soso}", "follower", log_text(name), "summary", log_text(summary)),
 		  terminal);
-	if (stops)
-		return STATUS_LOST;
-	run_drop_peers(1U << peer);
-	roll_lost(peer);
-	return GO_ON;
+	return stops ? STATUS_LOST : go_on_without(failure);
 }
 
 static int judge_divergence(const struct failure *failure)
@@ -70,7 +94,7 @@ static int judge_divergence(const struct failure *failure)
 	if (!detaches)
 		ending_freeze();
 	/* Nothing runs meanwhile. The follower's answer brings it back here, described. */
-	if (!failure->described && !detaches && peers_live()) {
+	if (!failure->described && !detaches && (peers_live() || failure->divergence.unexplained)) {
 		divergence_inquire(failure);
 		return GO_ON;
 	}

@@ -1,6 +1,8 @@
 /* Control messages: which each side takes, and what it does with them. Peers are not trusted. */
+#include "monitor/flow/arrears.h"
 #include "monitor/run/cores.h"
 #include "monitor/run/internal.h"
+#include "monitor/run/rejoin.h"
 
 static void follower_waits(const Dmvx__Mark *mark)
 {
@@ -25,7 +27,7 @@ static void follower_finished(unsigned peer, const Dmvx__Mark *mark)
 
 static void from_follower(unsigned peer, const Dmvx__Control *message)
 {
-	if (!(peers_live() & 1U << peer))
+	if (!(peers_heard() & 1U << peer))
 		return;
 	timeouts_heard(peer);
 	switch (message->body_case) {
@@ -51,12 +53,14 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 		barrier_heard(peer, message->checked);
 		break;
 	case DMVX__CONTROL__BODY_FINISHED:
+		arrears_hear_finished(peer, message->finished->stream);
 		follower_finished(peer, message->finished);
 		break;
 	case DMVX__CONTROL__BODY_CORE_PART:
 		cores_heard(peer, message->core_part);
 		break;
 	case DMVX__CONTROL__BODY_DIVERGENCE:
+		rejoin_date_divergence(peer, message->divergence);
 		divergence_heard(message->divergence);
 		break;
 	case DMVX__CONTROL__BODY_FAILURE:
@@ -74,7 +78,7 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 
 static void follower_lost(unsigned peer, const char *reason)
 {
-	if (peers_live() & 1U << peer)
+	if (peers_heard() & 1U << peer)
 		run_lose_peer(peer, reason);
 }
 
@@ -99,6 +103,9 @@ static void from_leader(unsigned peer, const Dmvx__Control *message)
 		break;
 	case DMVX__CONTROL__BODY_INQUIRY:
 		divergence_inquired(message->inquiry);
+		break;
+	case DMVX__CONTROL__BODY_BEHIND:
+		rejoin_told(message->behind);
 		break;
 	case DMVX__CONTROL__BODY_ATTENTION:
 		watch_attend(message->attention->stream, message->attention->position);

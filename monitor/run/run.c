@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/descriptors.h"
 #include "monitor/calls/calls.h"
+#include "monitor/flow/arrears.h"
 #include "monitor/image/cpu.h"
 #include "monitor/run/blame.h"
 #include "monitor/run/crash.h"
@@ -131,6 +132,12 @@ static void note_call(struct task *task)
 	mapped_files_note(task);
 }
 
+static void group_ends(const struct group *group)
+{
+	arrears_note_end(group);
+	stats_absorb(group);
+}
+
 /* Gives each folder what it needs of the run, once the policy, the log and the loop are there. */
 bool run_hand_out(struct error *error)
 {
@@ -138,7 +145,7 @@ bool run_hand_out(struct error *error)
 
 	blame_start();
 	tasks_start(&(struct tasks_setup){ run.plan, run.window, run.loop, run.log, role->groups,
-					   run_decide, stats_absorb, barrier_before_death,
+					   run_decide, group_ends, barrier_before_death,
 					   role->keeps_unreaped });
 	calls_start(&(struct calls_setup){ run.policy, carry_child, run.allowed, run.follower_exec,
 					   run.loop });

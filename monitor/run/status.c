@@ -19,6 +19,12 @@ static struct {
 	u64 earlier_ms;
 } unprotected;
 
+/* Those that have checked all so far, over a link that works. */
+static unsigned protecting(void)
+{
+	return peers_live() & ~peers_late() & ~connector_counters(peers_connector()).doubted;
+}
+
 static u64 unprotected_ms(void)
 {
 	return unprotected.earlier_ms +
@@ -28,10 +34,10 @@ static u64 unprotected_ms(void)
 static void note_protection(struct ev_loop *loop, ev_prepare *watcher, int events)
 {
 	(void)loop, (void)watcher, (void)events;
-	if (!peers_live() == !!unprotected.since_ms)
+	if (!protecting() == !!unprotected.since_ms)
 		return;
 	unprotected.earlier_ms = unprotected_ms();
-	unprotected.since_ms = peers_live() ? 0 : now_ms();
+	unprotected.since_ms = protecting() ? 0 : now_ms();
 }
 
 static void list_absent(const char *name, json_t *followers)
@@ -42,7 +48,7 @@ static void list_absent(const char *name, json_t *followers)
 
 static const char *state(size_t followers)
 {
-	unsigned live = peers_live();
+	unsigned live = protecting();
 
 	if (!live)
 		return "unprotected";
@@ -56,7 +62,7 @@ static json_t *describe(void)
 	for (unsigned peer = 0; peer < peers_count(); peer++)
 		json_array_append_new(followers,
 				      json_pack("{so sb}", "name", log_text(peers_name(peer)),
-						"live", peers_live() >> peer & 1));
+						"live", protecting() >> peer & 1));
 	roll_each_absent(list_absent, followers);
 	json_t *reply = json_pack(
 		"{ss so so so sI}", "state", state(json_array_size(followers)), "pid",
@@ -71,7 +77,7 @@ static void detach(const struct ucred *asker)
 {
 	/* A divergence that is still being described must not be lost with its follower. */
 	divergence_conclude();
-	if (!peers_live())
+	if (!peers_heard())
 		return;
 	log_notice(run.log, "the program goes on unprotected, as dmvx detach asks (uid %u, pid %d)",
 		   asker->uid, asker->pid);

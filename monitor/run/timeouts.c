@@ -144,7 +144,7 @@ static void time_follower(struct group *group, struct spent spent)
 		return;
 	progress->overdue += spent.all;
 	progress->frozen = spent.all || group->asker ? 0 : progress->frozen + tick_ms();
-	if (busy && is_overdue(progress->overdue, progress->computing)) {
+	if (busy && is_overdue(progress->overdue, progress->computing + rejoin_head_start_ms())) {
 		progress->timed_out = true;
 		tracee_interrupt(&busy->tracee);
 	} else if (progress->frozen > run.policy->timeout_ms) {
@@ -252,6 +252,7 @@ static void say_alive(void)
 
 	alive.body_case = DMVX__CONTROL__BODY_ALIVE;
 	peers_send(&alive);
+	rejoin_note_link(doubted_links(), tick_ms());
 }
 
 void timeouts_follow(void)

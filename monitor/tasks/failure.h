@@ -20,6 +20,7 @@ struct failure {
 	const char
 		*reason; /* For a loss or dmvx's own failure. NULL if it has been told already. */
 	unsigned peer;
+	bool may_return; /* Only its link is lost. */
 	bool by_variant; /* What a variant did may be the cause, so it must not end the protection.
 			  */
 	int status;	 /* For dmvx's own failure. 0 leaves the choice open. */

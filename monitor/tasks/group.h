@@ -46,6 +46,7 @@ struct group {
 	u64 not_found_at;  /* The same for where a loader last failed to open a file. */
 	struct agreement agreement;
 	u64 asked, checked[FOLLOWERS_MAX]; /* Kept by flow/barrier.c. */
+	u64 granted[FOLLOWERS_MAX];	   /* Kept by flow/arrears.c. */
 	struct task *asker; /* The follower's task that waits for the leader's answer. */
 	unsigned finished;  /* A bit for each peer. */
 	struct progress progress;

@@ -83,6 +83,6 @@ def test_continue_after_kill(bed):
 
 
 def test_continue_after_cut(bed):
-    run = start_echo(bed, *CONTINUE, *SHORT_TIMEOUT)
+    run = start_echo(bed, *CONTINUE, *SHORT_TIMEOUT, "--set", "failure.rejoin-timeout=1s")
     bed.cut_link()
     expect_to_continue(bed, run)

@@ -18,6 +18,8 @@ static void defaults_are_strict(void **state)
 	static const struct policy expected = { .level = LEVEL_CONNECTION,
 						.predict = true,
 						.same_data_programs = { "/usr/bin/mktemp" },
+						.spool_size = GIB,
+						.rejoin_timeout_ms = 600000,
 						.timeout_ms = 10000,
 						.recoveries = 10,
 						.stop_signal = SIGTERM,

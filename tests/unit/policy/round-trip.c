@@ -34,6 +34,8 @@ static char *random_value(const struct key *key)
 				   below(130));
 	if (key->kind == KEY_COUNT)
 		return text_format("%u", below(2000));
+	if (key->kind == KEY_BYTES)
+		return text_format("%u%s", below(2050), below(2) ? "KiB" : "G");
 	if (key->kind == KEY_SIGNAL)
 		return must(strdup(sigabbrev_np(1 + (int)below(31))));
 	if (key_is_list(key))
