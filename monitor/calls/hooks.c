@@ -211,6 +211,7 @@ static const struct hooks *const by_hook[HOOK_COUNT] = {
 	[HOOK_TIMER_CREATE] = &timer_hooks,
 	[HOOK_ROBUST_LIST] = &robust_hooks,
 	[HOOK_RLIMIT] = &limit_hooks,
+	[HOOK_PI_FUTEX] = &futex_hooks,
 	[HOOK_EPOLL_CTL] = &epoll_hooks,
 	[HOOK_GET_DUMPABLE] = &dumpable_hooks,
 	[HOOK_SET_DUMPABLE] = &dumpable_hooks,

@@ -3,11 +3,13 @@
 
 #include "tests/programs/check.h"
 
+#define ROUNDS 50
+
 static struct shared {
 	pthread_mutex_t mutex;
 	int count;
 	bool done;
-} * shared;
+} *shared;
 
 static struct channel locked;
 
@@ -21,6 +23,62 @@ static void make_mutex(int protocol, int robustness)
 	CHECK(!pthread_mutexattr_setrobust(&kind, robustness));
 	CHECK(!pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED));
 	CHECK(!pthread_mutex_init(&shared->mutex, &kind));
+}
+
+static void *count_up(void *unused)
+{
+	for (int i = 0; i < ROUNDS; i++) {
+		CHECK(!pthread_mutex_lock(&shared->mutex));
+		int seen = shared->count;
+
+		CONSUME(seen);
+		OK(sched_yield());
+		shared->count = seen + 1;
+		CHECK(!pthread_mutex_unlock(&shared->mutex));
+	}
+	return unused;
+}
+
+static void count_up_in_child(void)
+{
+	count_up(NULL);
+}
+
+CASE(inheriting_mutex)
+{
+	make_mutex(PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_ROBUST);
+	pid_t child = start_child(count_up_in_child);
+	pthread_t thread = start_thread(count_up, NULL);
+
+	count_up(NULL);
+	join_thread(thread);
+	expect_exit(child, 0);
+	CHECK(shared->count == 3 * ROUNDS);
+}
+
+static void *hog(void *unused)
+{
+	for (bool done = false; !done;) {
+		CHECK(!pthread_mutex_lock(&shared->mutex));
+		if (!shared->count++)
+			put(locked.out, "locked");
+		nap(1);
+		done = shared->done;
+		CHECK(!pthread_mutex_unlock(&shared->mutex));
+	}
+	return unused;
+}
+
+CASE(inheriting_lock_is_handed_over)
+{
+	make_mutex(PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_STALLED);
+	pthread_t thread = start_thread(hog, NULL);
+
+	expect_text(locked.in, "locked");
+	CHECK(!pthread_mutex_lock(&shared->mutex));
+	shared->done = true;
+	CHECK(!pthread_mutex_unlock(&shared->mutex));
+	join_thread(thread);
 }
 
 static void hold_until_killed(void)
@@ -80,4 +138,10 @@ CASE(robust_owner_killed)
 	make_mutex(PTHREAD_PRIO_NONE, PTHREAD_MUTEX_ROBUST);
 	for (int i = 0; i < 3; i++)
 		outlive_owners();
+}
+
+CASE(inheriting_owner_killed)
+{
+	make_mutex(PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_ROBUST);
+	outlive_owners();
 }
