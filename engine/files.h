@@ -23,10 +23,11 @@ enum file_flag {
 	FILE_QUICK = 1 << 8,  /* A regular file, or a socket that does not block. */
 	FILE_FAILED = 1 << 9, /* Held output could not be sent. */
 	/* The leader's. Neither is ever FILE_KNOWN, so that its monitor carries every read. */
-	FILE_ADDRESSES = 1 << 10, /* A file in /proc that holds addresses. */
-	FILE_SIGNALS = 1 << 11,	  /* A signalfd. */
-	FILE_SOLE = 1 << 12,	  /* See epoll_is_sole(). */
-	FILE_EXPOSED = 1 << 13,	  /* It has been mapped shared and writable. */
+	FILE_ADDRESSES = 1 << 10,  /* A file in /proc that holds addresses. */
+	FILE_SIGNALS = 1 << 11,	   /* A signalfd. */
+	FILE_SOLE = 1 << 12,	   /* See epoll_is_sole(). */
+	FILE_EXPOSED = 1 << 13,	   /* It has been mapped shared and writable. */
+	FILE_MAYBE_CODE = 1 << 14, /* Never FILE_KNOWN: see monitor/calls/written.c. */
 };
 
 /* The bits from here on hold the control page's file_epoch, as it was when the monitor looked. */

@@ -7,7 +7,7 @@
 #include "monitor/calls/internal.h"
 #include "monitor/calls/mappings.h"
 
-static u64 written_offset(const struct call *call, int fd, u64 file_size)
+u64 written_offset(const struct call *call, int fd, u64 file_size)
 {
 	u16 row = call->decoded.row;
 	bool positioned = row == ROW_pwrite64 || row == ROW_pwritev || row == ROW_pwritev2;
@@ -54,6 +54,7 @@ static void lead_change(struct task *task, Dmvx__Annex *annex)
 	if (call->file.flags & FILE_MAPPED)
 		outside_catch_up();
 	lead_execute(call);
+	written_lead(task, annex);
 	if (!(call->file.flags & FILE_MAPPED) || call->result < 0)
 		return;
 	AUTO_CLOSE int fd = task_take_fd(task, argument(call, 0));
@@ -73,6 +74,7 @@ static void follow_change(struct task *task, const Dmvx__Annex *annex)
 	const Dmvx__FileBytes *bytes = annex->file_bytes;
 	const struct copy *copy = bytes ? copy_find(bytes->number) : NULL;
 
+	written_follow(task, annex);
 	if (copy && ftruncate(copy->fd, (off_t)bytes->size))
 		task_fail(task, "cannot keep its copy of a mapped file in step: %s",
 			  strerror(errno));

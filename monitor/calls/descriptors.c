@@ -10,6 +10,7 @@
 #include "monitor/calls/internal.h"
 #include "monitor/mapped/mapped.h"
 #include "monitor/calls/proc.h"
+#include "monitor/image/stand-in.h"
 
 #define LISTED_MAX 4096
 
@@ -56,6 +57,8 @@ static u32 flags_of(struct task *task, u64 fd, u32 before)
 
 	if (S_ISREG(status.st_mode))
 		flags |= FILE_QUICK;
+	if (written_may_be_code(path, &status))
+		flags = (flags & ~(u32)FILE_KNOWN) | FILE_MAYBE_CODE;
 	if (task->seat.plan->has_unchecked && (target = task_link(task, "fd/%d", (int)fd)) &&
 	    trees_hold(&calls.policy->unchecked, target))
 		flags |= FILE_UNCHECKED;
@@ -144,6 +147,7 @@ static void led_open(struct task *task, const Dmvx__Annex *annex)
 
 static void followed_open(struct task *task, const Dmvx__Annex *annex)
 {
+	stand_in_note_opened(task, argument(&task->call, 1));
 	if (annex->mirrored)
 		mirror_opened(task, annex->mirrored, mirror_give_copy);
 }

@@ -1,28 +1,48 @@
 /*
  * Exec. The leader's kernel decides what runs and with which arguments, scripts included. Each
- * follower then runs its own host's file of that name, if it is allowed to.
+ * follower then runs its own host's file of that name, if it is allowed to, or else a stand-in.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 
 #include "base/cleanup.h"
 #include "monitor/calls/internal.h"
 #include "monitor/mapped/mapped.h"
+#include "monitor/image/stand-in.h"
 #include "policy/allow.h"
 #include "engine/arguments.h"
 #include "engine/host.h"
 
 #define POLL_SECONDS 0.0005
 
+/* AT_EXECVE_CHECK, from Linux 6.14. */
+#define CHECK_ONLY 0x10000
+
 /* A follower's: the first file that the leader ran, for which --follower-exec stands. */
 static char *program;
 
-static const char *own_path(const char *leaders)
+/* The kernel adds to the path of a file that has been replaced. */
+static bool runs_follower_exec(const char *leaders)
 {
 	if (!program)
 		program = must(strdup(leaders));
-	return calls.follower_exec && !strcmp(leaders, program) ? calls.follower_exec : leaders;
+	size_t length = strlen(program);
+
+	return calls.follower_exec && !strncmp(leaders, program, length) &&
+	       (!leaders[length] || !strcmp(leaders + length, " (deleted)"));
+}
+
+static const char *own_path(const char *leaders)
+{
+	return runs_follower_exec(leaders) ? calls.follower_exec : leaders;
+}
+
+/* The kernel then says whether the file may be executed, and executes nothing. */
+static bool only_checks(const struct task *task)
+{
+	return argument(&task->call, 4) & CHECK_ONLY;
 }
 
 static bool environment_allowed(struct task *task, struct error *error)
@@ -41,23 +61,13 @@ static bool environment_allowed(struct task *task, struct error *error)
 	return true;
 }
 
-static bool is_allowed(struct task *task, const char *path, struct error *error)
-{
-	return !calls.allowed ||
-	       (allow_path(calls.allowed, path, error) && environment_allowed(task, error));
-}
-
-static bool can_run(struct task *task, const Dmvx__Executable *leaders, struct error *error)
+static bool own_file_will_do(struct task *task, const Dmvx__Executable *leaders,
+			     struct error *error)
 {
 	const char *path = own_path(leaders->path);
 
-	for (size_t i = 0; calls.allowed && i < leaders->n_scripts; i++)
-		if (!allow_path(calls.allowed, leaders->scripts[i], error))
-			return false;
-	if (!is_allowed(task, path, error))
+	if (calls.allowed && !allow_path(calls.allowed, path, error))
 		return false;
-	if (leaders->foreign)
-		return fail(error, "refused %s: dmvx runs only 64-bit programs", path);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0 || access(path, X_OK))
@@ -68,10 +78,33 @@ static bool can_run(struct task *task, const Dmvx__Executable *leaders, struct e
 	return !difference || fail(error, "%s", difference);
 }
 
+/* A local follower can open the leader's file once that is running. */
+static bool has_stand_in(struct task *task, const Dmvx__Executable *leaders)
+{
+	if (runs_follower_exec(leaders->path))
+		return false;
+	AUTO_CLOSE int fd = stand_in_find(task, leaders);
+
+	return fd >= 0 || !calls.allowed;
+}
+
+static bool can_run(struct task *task, const Dmvx__Executable *leaders, struct error *error)
+{
+	for (size_t i = 0; calls.allowed && i < leaders->n_scripts; i++)
+		if (!allow_path(calls.allowed, leaders->scripts[i], error))
+			return false;
+	if (!own_file_will_do(task, leaders, error) && !has_stand_in(task, leaders))
+		return false;
+	if (leaders->foreign)
+		return fail(error, "refused %s: dmvx runs only 64-bit programs", leaders->path);
+	return !calls.allowed || environment_allowed(task, error);
+}
+
 static void propose_exec(struct task *task, Dmvx__Annex *annex)
 {
 	annex->executable = task_new_message(task, &dmvx__executable__descriptor);
-	executable_resolve(task, annex->executable);
+	if (!only_checks(task))
+		executable_resolve(task, annex->executable);
 }
 
 static void consider_exec(struct task *task, const Dmvx__Annex *annex, Dmvx__Verdict *verdict)
@@ -107,6 +140,20 @@ static void read_arguments(struct task *task, Dmvx__NewImage *image)
 	image->n_arguments = count;
 }
 
+/* The second and fourth identities are the effective user and group, and the last is AT_SECURE. */
+static bool lost_privilege(const Dmvx__NewImage *image)
+{
+	const u64 *identities = image->identities;
+	struct stat file;
+
+	if (!identities || stat(image->file->place, &file))
+		return false;
+	return (file.st_mode & S_ISUID && identities[1] != file.st_uid) ||
+	       (file.st_mode & S_ISGID && file.st_mode & S_IXGRP && identities[3] != file.st_gid) ||
+	       (identities[1] && !identities[4] &&
+		getxattr(image->file->place, "security.capability", NULL, 0) > 0);
+}
+
 static void lead_exec(struct task *task, Dmvx__Annex *annex)
 {
 	struct call *call = &task->call;
@@ -116,23 +163,33 @@ static void lead_exec(struct task *task, Dmvx__Annex *annex)
 	executable_resolve(task, &executable);
 	struct steering steering = layout_steer_exec(task, stream, executable.path);
 
-	call->result = host_execute(call, call->number, call->registers);
+	/* A signal that came during those calls has changed the mask, which an exec would keep. */
+	call->result = task->tracee.signals.deferred
+			       ? -ERESTARTNOINTR
+			       : host_execute(call, call->number, call->registers);
 	layout_end_steering(task, steering, call->result);
 	if (is_error(call->result) && !task->process->executable && !task->tracee.dead)
 		task_abort(task, call->result == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
 			   "cannot run %s: %s", task_read_path(task, argument(call, 1)),
 			   call->result == -ENOENT ? "its interpreter or loader is missing"
 						   : strerror((int)-call->result));
-	if (is_error(call->result))
+	if (is_error(call->result) || only_checks(task))
 		return;
 	left_old_image(task);
 	annex->image = task_new_message(task, &dmvx__new_image__descriptor);
 	annex->image->stream = stream;
-	annex->image->path = task_link(task, "exe");
+	annex->image->file = executable_describe(task, "exe");
+	annex->image->path = annex->image->file->path;
 	read_arguments(task, annex->image);
 	layout_describe(task, annex->image);
 	descriptors_list(task, annex->image);
 	limits_describe(task, annex->image);
+	if (annex->image->path && lost_privilege(annex->image))
+		notice("%s runs without its set-user-ID or set-group-ID bit or its capabilities; "
+		       "under dmvx they work only if dmvx-run has CAP_SYS_ADMIN and "
+		       "CAP_SYS_PTRACE, "
+		       "and nothing has set no_new_privs",
+		       annex->image->path);
 }
 
 static u64 stage_strings(struct task *task, char *const strings[], size_t count)
@@ -176,37 +233,76 @@ static u64 stage_name(struct task *task, const char *path, const char *leaders_n
 	return stage_bytes(task, padded, wanted + 1);
 }
 
+static s64 exec_own_file(struct task *task, const Dmvx__NewImage *image, u64 arguments)
+{
+	s64 result =
+		TASK_CALL(task, SYS_execve, stage_name(task, own_path(image->path), image->name),
+			  arguments, argument(&task->call, 3));
+	/* What was checked was a name; this is the file. */
+	const char *running = result || !calls.allowed ? NULL : task_link(task, "exe");
+	struct error error;
+
+	if (running && !allow_path(calls.allowed, running, &error)) {
+		left_old_image(task);
+		task_abort(task, STATUS_LOST, "%s", error.text);
+	}
+	return result;
+}
+
+static s64 exec_stand_in(struct task *task, const Dmvx__NewImage *image, u64 arguments)
+{
+	s64 fd = stand_in_give(task, image->file);
+
+	return fd < 0 ? fd
+		      : TASK_CALL(task, SYS_execveat, (u64)fd, stage_bytes(task, "", 1), arguments,
+				  argument(&task->call, 3), AT_EMPTY_PATH);
+}
+
+/* The monitor may be able to read a file that the variant, which has no capabilities, cannot run.
+ */
+static s64 exec_as_leader_did(struct task *task, const Dmvx__NewImage *image)
+{
+	u64 arguments = stage_strings(task, image->arguments, image->n_arguments);
+	struct error error;
+	s64 result = own_file_will_do(task, image->file, &error)
+			     ? exec_own_file(task, image, arguments)
+			     : -EACCES;
+
+	return result == -EACCES && !runs_follower_exec(image->path)
+		       ? exec_stand_in(task, image, arguments)
+		       : result;
+}
+
+static bool is_well_formed(const Dmvx__NewImage *image)
+{
+	return image && image->path && image->name && image->file && image->file->path &&
+	       !strcmp(image->path, image->file->path) && image->stream &&
+	       !group_find(image->stream);
+}
+
+/* The file is checked again, since the leader's may have been replaced after it was agreed. */
 static void follow_exec(struct task *task, const Dmvx__Annex *annex)
 {
 	struct error error = { "was sent a malformed exec" };
 	const Dmvx__NewImage *image = annex->image;
 	struct task *thread;
 
-	if (!image || !image->path || !image->name || !image->stream || group_find(image->stream) ||
-	    !is_allowed(task, own_path(image->path), &error)) {
+	if (only_checks(task) && !image)
+		return;
+	if (only_checks(task) || !is_well_formed(image) || !can_run(task, image->file, &error)) {
 		task_abort(task, STATUS_LOST, "%s", error.text);
 		return;
 	}
-	const char *path = own_path(image->path);
-
 	limits_take_leaders(task, image);
 	LIST_FOREACH (thread, &task->process->tasks, link)
 		robust_release(thread);
 	struct steering steering = layout_steer_exec(task, image->stream, image->path);
-	s64 result = TASK_CALL(task, SYS_execve, stage_name(task, path, image->name),
-			       stage_strings(task, image->arguments, image->n_arguments),
-			       argument(&task->call, 3));
+	s64 result = exec_as_leader_did(task, image);
 
 	layout_end_steering(task, steering, result);
 	if (result)
-		task_fail(task, "cannot run %s: %s", path, strerror((int)-result));
+		task_fail(task, "cannot run %s: %s", own_path(image->path), strerror((int)-result));
 	left_old_image(task);
-
-	/* What was checked was a name; this is the file. */
-	const char *running = task_link(task, "exe");
-
-	if (calls.allowed && running && !allow_path(calls.allowed, running, &error))
-		task_abort(task, STATUS_LOST, "%s", error.text);
 }
 
 /* The new image shares no memory with anything, so it starts a group of its own. */

@@ -8,6 +8,7 @@
 #include "monitor/calls/internal.h"
 #include "monitor/calls/mappings.h"
 #include "engine/arguments.h"
+#include "monitor/image/stand-in.h"
 
 struct calls_setup calls;
 
@@ -15,6 +16,7 @@ void calls_start(const struct calls_setup *setup)
 {
 	calls = *setup;
 	copies_start(setup->loop);
+	stand_ins_start(setup->allowed);
 }
 
 bool is_launch(const struct call *call)

@@ -27,6 +27,14 @@ u32 descriptor_flags(struct task *task, u64 fd);
 bool exit_ends_process(const struct task *task);
 void descriptors_list(struct task *task, Dmvx__NewImage *image);
 
+/* Whether the monitor must see the writes to a descriptor, which is given as its link in /proc. */
+bool written_may_be_code(const char *link, const struct stat *status);
+
+/* After a call that has changed a file. */
+void written_lead(struct task *task, Dmvx__Annex *annex);
+void written_follow(struct task *task, const Dmvx__Annex *annex);
+u64 written_offset(const struct call *call, int fd, u64 file_size);
+
 /* At an exec, for the limits that decide private calls. */
 void limits_describe(struct task *task, Dmvx__NewImage *image);
 void limits_take_leaders(struct task *task, const Dmvx__NewImage *image);

@@ -22,11 +22,10 @@ static int open_library(const struct task *task)
 
 static void propose_library(struct task *task, Dmvx__Annex *annex)
 {
-	AUTO_CLOSE int fd = open_library(task);
+	AUTO_FREE char *link = text_format("fd/%d", library_fd(task));
 
-	annex->executable = task_new_message(task, &dmvx__executable__descriptor);
-	annex->executable->path = task_link(task, "fd/%d", library_fd(task));
-	annex->executable->build_id = executable_build_id(task, fd);
+	annex->executable = executable_describe(task, link);
+	MESSAGE_SET(annex->executable, name, loader_name_of(task, (u64)library_fd(task)));
 }
 
 static void consider_library(struct task *task, const Dmvx__Annex *annex, Dmvx__Verdict *verdict)

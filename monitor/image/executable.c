@@ -1,7 +1,7 @@
 /* Which file an exec will run, and whether two hosts have the same build of it. */
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -57,32 +57,26 @@ char *executable_differs(struct task *task, int fd, const Dmvx__Executable *lead
 				     leaders->path, own, leaders->build_id));
 }
 
-static const char *after_prefix(const char *path, const char *prefix)
+/* The task looks the path up, since the monitor has another root and another "self". */
+static int locate(struct task *task, int directory, const char *path)
 {
-	return strncmp(path, prefix, strlen(prefix)) ? NULL : path + strlen(prefix);
-}
+	if (!path[0])
+		return task_take_fd(task, (u64)directory);
+	u64 arguments[CALL_ARGS] = { (u64)directory, stage_bytes(task, path, strlen(path) + 1),
+				     O_PATH | O_CLOEXEC };
+	s64 fd = task_call(task, SYS_openat, arguments);
+	struct rlimit limit;
 
-/* Looks the path up as the task would, though the monitor has another root and another "self". */
-static int locate(const struct task *task, int directory, const char *path)
-{
-	const char *own = after_prefix(path, "/proc/self/"), *fd = after_prefix(path, "/dev/fd/");
-	AUTO_FREE char *start = NULL;
+	if (fd == -EMFILE && limit_lift(task, RLIMIT_NOFILE, &limit)) {
+		fd = task_call(task, SYS_openat, arguments);
+		limit_restore(task, RLIMIT_NOFILE, &limit);
+	}
+	if (fd < 0)
+		return -1;
+	int found = task_take_fd(task, (u64)fd);
 
-	if (own || fd)
-		start = text_format("/proc/%d/%s%s", task->tracee.tid, fd ? "fd/" : "",
-				    fd ? fd : own);
-	else if (path[0] == '/' || directory == AT_FDCWD)
-		start = text_format("/proc/%d/%s", task->tracee.tid,
-				    path[0] == '/' ? "root" : "cwd");
-	else
-		start = text_format("/proc/%d/fd/%d", task->tracee.tid, directory);
-	AUTO_CLOSE int base = open(start, O_PATH | O_CLOEXEC);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = path[0] == '/' ? RESOLVE_IN_ROOT : 0 };
-
-	if (own || fd || !path[0])
-		return take_fd(&base);
-	return (int)syscall(SYS_openat2, base, path, &how, sizeof(how));
+	TASK_CALL(task, SYS_close, (u64)fd);
+	return found;
 }
 
 static int open_executable(struct task *task, int directory, const char *path, char **resolved)
@@ -98,6 +92,18 @@ static int open_executable(struct task *task, int directory, const char *path, c
 		return -1;
 	*resolved = task_keep(task, strndup(target, (size_t)length));
 	return open(link, O_RDONLY | O_CLOEXEC);
+}
+
+Dmvx__Executable *executable_describe(struct task *task, const char *link)
+{
+	Dmvx__Executable *file = task_new_message(task, &dmvx__executable__descriptor);
+
+	file->path = task_link(task, "%s", link);
+	file->place = task_keep(task, text_format("/proc/%d/%s", task->tracee.tid, link));
+	AUTO_CLOSE int fd = open(file->place, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	file->build_id = executable_build_id(task, fd);
+	return file;
 }
 
 /* Leaves it without a path if the exec is bound to fail. */
@@ -123,6 +129,6 @@ void executable_resolve(struct task *task, Dmvx__Executable *executable)
 		}
 		executable->scripts[executable->n_scripts++] = resolved;
 		line[strcspn(line, "\n")] = '\0';
-		path = after_prefix(line, "#!") ? strtok_r(line + 2, " \t", &rest) : NULL;
+		path = !strncmp(line, "#!", 2) ? strtok_r(line + 2, " \t", &rest) : NULL;
 	}
 }

@@ -72,6 +72,9 @@ struct event {
 bool loader_carry(struct task *task, struct event *event);
 s64 loader_map(struct task *task);
 
+/* A digest of the path by which the loader opened that descriptor. */
+u64 loader_name_of(struct task *task, u64 fd);
+
 /* After a ROW_table_full: the loader's opens fail until the next record. */
 void loader_note_full_table(struct group *group);
 
@@ -79,6 +82,9 @@ void site_consider(struct task *task);
 u64 sites_patched(void);
 
 char *executable_build_id(struct task *task, int fd);
+
+/* The file behind a link in the task's /proc folder. */
+Dmvx__Executable *executable_describe(struct task *task, const char *link);
 void executable_resolve(struct task *task, Dmvx__Executable *executable);
 
 /* Why the follower's file cannot stand in for the leader's, kept for the call; or NULL. */

@@ -22,6 +22,7 @@
 struct loader_file {
 	bool open, is_shim, mapped, agreed;
 	int fd;
+	u64 name; /* A digest of its path. */
 };
 
 struct image {

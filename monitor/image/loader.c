@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
@@ -12,9 +13,11 @@
 #include "base/cleanup.h"
 #include "base/home.h"
 #include "monitor/image/internal.h"
+#include "monitor/image/stand-in.h"
 #include "proto/isa.h"
 
 #define PRELOAD_PATH "/etc/ld.so.preload"
+#define LOADER_RECORD_MAX (16 * KIB)
 
 struct shim {
 	const char *name; /* No such file need exist, and its name is as long in every variant. */
@@ -25,7 +28,7 @@ struct loader_role {
 	/* The path to look up in place of the one that the loader gave. May be NULL. */
 	const char *(*own_path)(struct task *task, const char *path);
 	/* Makes the open, and says whether the leader's found no free descriptor. */
-	s64 (*open)(struct task *task, bool *table_was_full);
+	s64 (*open)(struct task *task, const char *path, bool *table_was_full);
 };
 
 static struct shim shims[2];
@@ -89,6 +92,21 @@ static struct loader_file *loader_file(struct task *task, u64 fd, bool open)
 		if (file->open == open && (!open || file->fd == (s32)fd))
 			return file;
 	return NULL;
+}
+
+static u64 name_of(const char *path)
+{
+	u64 digest[DIGEST_SIZE / sizeof(u64)];
+
+	digest_compute((u8 *)digest, path ?: "", path ? strlen(path) : 0, 0);
+	return digest[0];
+}
+
+u64 loader_name_of(struct task *task, u64 fd)
+{
+	const struct loader_file *file = loader_file(task, fd, true);
+
+	return file ? file->name : 0;
 }
 
 static s64 run_call(struct task *task)
@@ -162,18 +180,73 @@ static bool leaders_table_was_full(struct task *task)
 	       record_comes_next(task, ROW_table_full);
 }
 
-static s64 lead_open(struct task *task, bool *table_was_full)
+static s64 lead_open(struct task *task, const char *path, bool *table_was_full)
 {
 	s64 fd = run_call(task);
 
+	(void)path;
 	*table_was_full = fd == -EMFILE;
 	return fd;
 }
 
-static s64 follow_open(struct task *task, bool *table_was_full)
+/* A copy of the record that starts that far into the stream, since the variant can write the ring.
+ */
+static const struct record *peek_record(struct task *task, u64 offset)
+{
+	const u8 *bytes = stream_peek(&task->call, offset + sizeof(struct record));
+	struct record header;
+
+	if (!bytes)
+		return NULL;
+	memcpy(&header, bytes + offset, sizeof(header));
+	if (header.size < sizeof(header) || header.size > LOADER_RECORD_MAX ||
+	    header.annex_size > header.size ||
+	    !(bytes = stream_peek(&task->call, offset + header.size)))
+		return NULL;
+	void *copy = memcpy(task_keep(task, malloc(header.size)), bytes + offset, header.size);
+
+	return memcpy(copy, &header, sizeof(header));
+}
+
+/* The library that the leader is about to map, if its loader found that under this path. */
+static const Dmvx__Executable *leaders_library(struct task *task, const char *path)
+{
+	bool may_follow =
+		record_comes_next(task, ROW_library) || record_comes_next(task, ROW_getcwd);
+	const struct record *record = may_follow ? peek_record(task, 0) : NULL;
+
+	/* For a relative path, the loader first asks where it is. */
+	if (record && record->row == ROW_getcwd && record->type == RECORD_CALL && path &&
+	    path[0] != '/')
+		record = peek_record(task, ROUND_UP(record->size, RECORD_ALIGN));
+	if (!record || record->row != ROW_library)
+		return NULL;
+	const Dmvx__Annex *annex = task_unpack(
+		task, &dmvx__annex__descriptor,
+		(const u8 *)record + record->size - record->annex_size, record->annex_size);
+
+	return annex && annex->executable && annex->executable->name == name_of(path)
+		       ? annex->executable
+		       : NULL;
+}
+
+/* Such a number means another file in a follower, or none. */
+static bool names_descriptor(const char *path)
+{
+	return !fnmatch("/proc/*/fd/*", path, 0) || !fnmatch("/dev/fd/*", path, 0);
+}
+
+static s64 follow_open(struct task *task, const char *path, bool *table_was_full)
 {
 	*table_was_full = leaders_table_was_full(task);
-	return *table_was_full ? -EMFILE : run_call(task);
+	if (*table_was_full)
+		return -EMFILE;
+	s64 fd = path && names_descriptor(path) ? -ENOENT : run_call(task);
+	const Dmvx__Executable *library =
+		fd == -ENOENT || fd == -EACCES ? leaders_library(task, path) : NULL;
+	s64 stand_in = library ? stand_in_give(task, library) : -1;
+
+	return stand_in < 0 ? fd : stand_in;
 }
 
 const struct loader_role loader_as_leader = { .open = lead_open };
@@ -215,8 +288,10 @@ static bool open_file(struct task *task, const char *path, struct event *event)
 	else if (table_is_still_full(task->process->group))
 		fd = -EMFILE;
 	else
-		fd = images.setup.loader->open(task, &was_full);
-	*file = (struct loader_file){ .open = fd >= 0, .is_shim = shim, .fd = (int)fd };
+		fd = images.setup.loader->open(task, path, &was_full);
+	*file = (struct loader_file){
+		.open = fd >= 0, .is_shim = shim, .fd = (int)fd, .name = name_of(path)
+	};
 	if (was_full)
 		event->row = ROW_table_full;
 	else

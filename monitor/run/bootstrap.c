@@ -39,6 +39,11 @@ bool bootstrap_confine(void)
 	       (ruleset < 0 || !syscall(SYS_landlock_restrict_self, ruleset, 0));
 }
 
+static bool install_filter(const struct sock_fprog *filter)
+{
+	return !syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter);
+}
+
 /* Returns only if the filter cannot be installed. The monitor deals with an exec that fails. */
 void bootstrap_exec(const struct sock_fprog *filter, const char *program, char *const arguments[],
 		    char *const environment[])
@@ -48,7 +53,9 @@ void bootstrap_exec(const struct sock_fprog *filter, const char *program, char *
 
 	if (wanted != persona && personality(wanted) < 0)
 		return;
-	if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-	    !syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter))
+	/* With CAP_SYS_ADMIN the filter needs no no_new_privs, and set-user-ID programs still work.
+	 */
+	if (install_filter(filter) ||
+	    (errno == EACCES && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && install_filter(filter)))
 		execve(program, arguments, environment);
 }

@@ -63,10 +63,11 @@ static s64 wait_for_connector(struct task *task)
 /* Whatever the leader says, a follower's own call or one of these is all that its kernel gets. */
 static bool follower_may_make(const struct task *task, s64 number)
 {
-	static const s64 calls[] = { SYS_pread64,      SYS_pwrite64, SYS_openat,     SYS_openat2,
-				     SYS_close,	       SYS_chdir,    SYS_clone,	     SYS_execve,
-				     SYS_rt_sigaction, SYS_mmap,     SYS_munmap,     SYS_madvise,
-				     SYS_seccomp,      SYS_mlockall, SYS_munlockall, SYS_mlock2 };
+	static const s64 calls[] = { SYS_pread64,      SYS_pwrite64, SYS_openat,    SYS_openat2,
+				     SYS_close,	       SYS_chdir,    SYS_clone,	    SYS_execve,
+				     SYS_rt_sigaction, SYS_mmap,     SYS_munmap,    SYS_madvise,
+				     SYS_seccomp,      SYS_execveat, SYS_prlimit64, SYS_mlockall,
+				     SYS_munlockall,   SYS_mlock2,   SYS_munlock };
 
 	for (size_t i = 0; i < COUNT_OF(calls); i++)
 		if (number == calls[i])

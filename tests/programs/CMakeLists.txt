@@ -102,7 +102,8 @@ add_subject(mapped SOURCES divergence/odd.c RERUN remote "each_|pointer|grow"
   two-followers "each_|lone_store" paranoid "each_maps|memfd_sent")
 add_subject(guards)
 add_subject(calls RERUN level-none . two-followers "large_file|tcp$|epoll_pointers|map_shared$")
-add_subject(processes RERUN two-followers "\\.(fork|exec_script|kill_spinning)$" typed-heap .)
+add_subject(processes RERUN two-followers "\\.(fork|exec_script|kill_spinning)$" typed-heap .
+  remote "stand_in|exec_set_user_id$|limit_address_space|limit_no_descriptors")
 add_subject(signals RERUN level-none "restart|interrupt" two-followers "\\.(restart|siginfo)$")
 add_subject(threads RERUN level-none "mutex|cancel" two-followers "\\.(mutex|data_race)$"
   typed-heap .)

@@ -89,3 +89,13 @@ def test_bad_policy(bed):
 def test_ptrace_forbidden(bed):
     prefix = refusing(bed.build, f"ptrace:{errno.EPERM}")
     expect_refusal(bed, bed.start(TOUCH, prefix=prefix), "ptrace")
+
+
+def test_only_what_the_run_wrote_stands_in(bed):
+    """A forbidden program runs only once the follower's own variant has written its bytes."""
+    program = install_touch(bed, FORBIDDEN)
+    script = (f"dd if={program} of=/dev/null; {program} {MARK} || echo read; "
+              f"dd if={program} of={WORK}/copy; {program} {MARK} && echo written")
+    run = bed.start(["sh", "-c", script])
+    run.finish()
+    expect_equal(run.stdout(), "read\nwritten\n", "the shell's output")

@@ -1,7 +1,6 @@
 /* The leader's kernel knows the leader's addresses. No other variant may learn them from it. */
 #include <dirent.h>
 #include <elf.h>
-#include <sys/auxv.h>
 #include <sys/epoll.h>
 #include <sys/pidfd.h>
 #include <sys/sendfile.h>
@@ -180,11 +179,13 @@ static uintptr_t stat_field(int pid, int number)
 CASE(own_stat_and_auxv)
 {
 	const Elf64_auxv_t *entry = (const void *)read_file("/proc/self/auxv", 0);
+	char **after = environ;
 
-	CHECK(entry->a_type != AT_NULL);
-	for (; entry->a_type != AT_NULL; entry++)
-		if (entry->a_type == AT_RANDOM || entry->a_type == AT_EXECFN)
-			CHECK(entry->a_un.a_val == getauxval(entry->a_type));
+	while (*after++)
+		;
+	for (const Elf64_auxv_t *given = (const void *)after; given->a_type != AT_NULL; given++)
+		CHECK(!memcmp(given, entry++, sizeof(*given)));
+	CHECK(entry->a_type == AT_NULL);
 	CHECK(stat_field(getpid(), 28) - (uintptr_t)&entry < MEBIBYTES(1));
 	CHECK(stat_field(getpid(), 50) == (uintptr_t)environ[0]);
 	CHECK(strstr(text, ") R "));

@@ -9,7 +9,7 @@ static struct shared {
 	pthread_mutex_t mutex;
 	int count;
 	bool done;
-} *shared;
+} * shared;
 
 static struct channel locked;
 
