@@ -49,6 +49,7 @@ function(dmvx_part name)
   target_link_libraries(dmvx_${name} PRIVATE hardened PUBLIC ${ARGN})
 endfunction()
 
-foreach(part base proto policy report connector ipmon shims monitor keeper cli packaging tests bench)
+foreach(part base proto policy report connector ipmon shims monitor keeper recording recorder replay
+    cli packaging tests bench)
   add_subdirectory(${part})
 endforeach()

@@ -15,11 +15,11 @@ file(GLOB_RECURSE rest CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM rest ${run} ${daemon} ${exporter})
 set(DMVX_RUN_SOURCES ${run} PARENT_SCOPE) # Tests link them with stand-ins.
 
-dmvx_command(dmvx-run SOURCES ${run} PARTS dmvx_keeper dmvx_monitor dmvx_policy)
+dmvx_command(dmvx-run SOURCES ${run} PARTS dmvx_keeper dmvx_recorder dmvx_monitor dmvx_policy)
 dmvx_command(dmvxd SOURCES ${daemon} PARTS dmvx_monitor dmvx_policy dmvx_report dmvx_connector)
 dmvx_command(dmvx SOURCES ${rest} options.c run/find.c run/options.c metrics/protocol.c
   metrics/start.c
-  PARTS dmvx_monitor dmvx_policy dmvx_report dmvx_connector)
+  PARTS dmvx_replay dmvx_monitor dmvx_policy dmvx_report dmvx_connector)
 
 # The only program that links a web server. The tests' AArch64 root does not have that library.
 if(NOT CMAKE_CROSSCOMPILING)

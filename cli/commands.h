@@ -13,6 +13,7 @@ int command_doctor(int argc, char **argv);
 int command_keygen(int argc, char **argv);
 int command_log(int argc, char **argv);
 int command_policy(int argc, char **argv);
+int command_replay(int argc, char **argv);
 int command_restart(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_unban(int argc, char **argv);

@@ -2,6 +2,7 @@
 #include "cli/metrics/start.h"
 #include "cli/run/find.h"
 #include "cli/run/run.h"
+#include "recorder/recorder.h"
 #include "keeper/keeper.h"
 
 int main(int argc, char **argv)
@@ -24,6 +25,8 @@ int main(int argc, char **argv)
 	}
 	run_warn(&extras);
 	launch.program = program;
+	if (extras.record)
+		launch.recorder = recorder_prepare(extras.record, extras.record_limit);
 	if (policy_recovers(&policy))
 		keeper_run(&launch);
 	monitor_lead(&launch);

@@ -12,6 +12,7 @@ static const struct command {
 } commands[] = {
 	{ "keygen", "make a key for the link to a remote follower", command_keygen },
 	{ "log", "list events, or show a divergence in full", command_log },
+	{ "replay", "run a recording again, alone or under gdb", command_replay },
 	{ "policy", "list, check, explain or learn policies", command_policy },
 	{ "status", "list the runs, and whether each is protected", command_status },
 	{ "detach", "let a run go on unprotected", command_detach },

@@ -63,6 +63,7 @@ require_package(libseccomp 2.5) # For SCMP_FLTATR_CTL_OPTIMIZE.
 require_package(jansson 2.11)   # For json_sprintf().
 require_package(libdw 0.159)    # For dwelf_elf_gnu_build_id().
 require_package(zlib 1.2.9)     # For gzfread().
+require_package(libzstd 1.4)    # For ZSTD_compress2().
 require_package(libprotobuf-c 1.0)
 if(NOT CMAKE_CROSSCOMPILING) # The tests' AArch64 root lacks it: see cli/CMakeLists.txt.
   require_package(libmicrohttpd 0.9.71)

@@ -11,6 +11,7 @@ from testbed.checks import Failure, expect_equal, until
 from testbed.follower import KEY, PORT
 from testbed.processes import child_of
 from testbed.run import Run
+from testbed.sandbox import WORK
 
 from .progress import Progress
 from .results import Result
@@ -18,6 +19,7 @@ from .scenarios import Scenario
 from .trial import Trial
 
 RELAY_PORT = PORT + 1
+RECORDING = WORK / "recording"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ def note_means(result: Result, run: Run) -> None:
     expect_equal(used, result.used, "the transport and arbiter, after the first round's")
 
 
+def record_options(recording: Path | None) -> list[str]:
+    return ["--record", str(recording)] if recording else []
+
+
 def run_pairs(bed: Bed, scenario: Scenario, settings: Settings, progress: Progress) -> Result:
     if scenario.gigabit:
         bed.shape_client_link("1gbit")
@@ -67,7 +73,10 @@ def run_pairs(bed: Bed, scenario: Scenario, settings: Settings, progress: Progre
         for protected in (True, False) if number % 2 else (False, True):
             progress.begin(f"{scenario.name}, round {number + 1}, "
                            + ("protected" if protected else "native"))
-            sample = scenario.workload(Trial(bed, settings.seconds, protected, options, relays))
+            recording = RECORDING if scenario.recorded and protected else None
+            sample = scenario.workload(Trial(bed, settings.seconds, protected or scenario.recorded,
+                                             [*options, *record_options(recording)], relays,
+                                             recording))
             (result.protected if protected else result.native).append(sample)
             if protected:
                 note_means(result, bed.runs[-1])

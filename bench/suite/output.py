@@ -42,6 +42,7 @@ COST: dict[str, Column] = {
     "Follower CPU, us": both("follower_cpu_us"),
     "Client CPU, us": both("client_cpu_us"),
     "Link bytes": both("link_bytes"),
+    "Recorded bytes": both("recording_bytes"),
     "Round trips": both("round_trips"),
     "Transport, arbiter": lambda result: result.used,
 }

@@ -23,6 +23,8 @@ class Scenario:
     followers: int = 1
     # In each direction. With None there is no relay.
     delay_ms: int | None = None
+    # Then both runs of a pair are protected, and the one that is called so is also recorded.
+    recorded: bool = False
 
     def matches(self, pattern: str) -> bool:
         return any(fnmatchcase(self.name, pattern.rstrip("/") + end) for end in ("", "/*"))
@@ -51,6 +53,8 @@ def everything() -> Iterator[Scenario]:
             yield Scenario(f"lighttpd/{group}/{mode}", partial(http, close=close), settings,
                            pinned=True)
     yield Scenario("held", http, ("monitor.output=held",), gigabit=True)
+    for name, gigabit in ("gigabit", True), ("pinned", False):
+        yield Scenario(f"record/{name}", http, gigabit=gigabit, pinned=not gigabit, recorded=True)
     yield Scenario("nginx", partial(http, server=servers.nginx), gigabit=True)
     yield Scenario("redis", workloads.redis_get, gigabit=True, pinned=True)
     for call in "getcwd", "read", "sched_yield":

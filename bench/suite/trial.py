@@ -3,10 +3,11 @@
 import contextlib
 import resource
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Iterator, Sequence
 
 from testbed.bed import Bed
-from testbed.checks import Command
+from testbed.checks import Command, expect
 from testbed.clients import Load
 from testbed.run import Run
 from testbed.servers import Server
@@ -22,6 +23,7 @@ class Trial:
     options: Sequence[str]
     # Processes that stand for the network, and whose time is nobody's.
     bystanders: Sequence[int]
+    recording: Path | None = None
     cpu_used: dict[str, float] = field(default_factory=dict)
 
     def start(self, program: Command) -> Run:
@@ -53,6 +55,9 @@ class Trial:
         if self.protected:
             sample["link_bytes"] = run.counter("link.bytes_sent") / in_all
             sample["round_trips"] = run.counter("link.round_trips") / in_all
+        if self.recording:
+            expect("recording" not in run.notices(), f"the recording was cut: {run.notices()}")
+            sample["recording_bytes"] = self.recording.stat().st_size / in_all
         return sample
 
     def sample(self, run: Run, load: Load, warm_up: Load) -> Sample:

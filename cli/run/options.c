@@ -2,11 +2,13 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/size.h"
 #include "cli/metrics/start.h"
 #include "cli/options.h"
 #include "cli/run/run.h"
 #include "policy/duration.h"
 #include "policy/load.h"
+#include "recorder/recorder.h"
 
 static const char help[] =
 	"Usage: dmvx-run [OPTION]... [--] PROGRAM [ARG]...\n"
@@ -27,6 +29,9 @@ static const char help[] =
 	"                                with the event on standard input\n"
 	"  --cores DIR                   make DIR, and leave each variant's core there at\n"
 	"                                a divergence or a crash\n"
+	"  --record FILE                 record the run for \"dmvx replay\"; the file holds\n"
+	"                                every secret of the program\n"
+	"  --record-limit SIZE           end the recording at this size; default: 10GiB\n"
 	"  --metrics HOST:PORT           serve Prometheus metrics at /metrics there\n"
 	"  --stats FILE                  write counters as JSON at exit\n"
 	"  --observe FILE                write the calls and directories that the monitor\n"
@@ -54,6 +59,8 @@ enum option_index {
 	LOG,
 	ON_EVENT,
 	CORES,
+	RECORD,
+	RECORD_LIMIT,
 	METRICS,
 	STATS,
 	OBSERVE,
@@ -78,6 +85,8 @@ static const struct option options[OPTION_COUNT + 1] = {
 	OPTION(LOG, "log", required_argument),
 	OPTION(ON_EVENT, "on-event", required_argument),
 	OPTION(CORES, "cores", required_argument),
+	OPTION(RECORD, "record", required_argument),
+	OPTION(RECORD_LIMIT, "record-limit", required_argument),
 	OPTION(METRICS, "metrics", required_argument),
 	OPTION(STATS, "stats", required_argument),
 	OPTION(OBSERVE, "observe", required_argument),
@@ -212,11 +221,27 @@ static bool fill_policy(const struct given *given, struct policy *policy, struct
 	return !errors.count || fail(error, "%s", errors.first.text);
 }
 
+static bool fill_record(const struct given *given, struct run_extras *extras, struct error *error)
+{
+	const char *limit = given->value[RECORD_LIMIT];
+
+	extras->record = given->value[RECORD];
+	extras->record_limit = RECORD_LIMIT_DEFAULT;
+	if (limit && !extras->record)
+		return fail(error, "--record-limit is of no use without --record FILE");
+	if (limit && !size_parse(limit, &extras->record_limit, error))
+		return fail(error, "--record-limit: %s", error->text);
+	return extras->record_limit >= RECORD_LIMIT_MIN ||
+	       fail(error, "--record-limit %.80s leaves no room; give at least %luKiB", limit,
+		    RECORD_LIMIT_MIN / KIB);
+}
+
 static bool fill_extras(const struct given *given, struct run_extras *extras, struct error *error)
 {
 	extras->metrics = given->value[METRICS];
 	extras->unused_key = given->value[KEY] && !given->value[FOLLOWER];
-	return !extras->metrics || metrics_check_address(extras->metrics, error);
+	return (!extras->metrics || metrics_check_address(extras->metrics, error)) &&
+	       fill_record(given, extras, error);
 }
 
 void run_warn(const struct run_extras *extras)

@@ -4,6 +4,7 @@
 #include "base/order.h"
 #include "connector/pump/catch-up.h"
 #include "connector/pump/role.h"
+#include "connector/pump/tap.h"
 
 /* A stream is idle after polls 1, 2, 4 and 8 ms apart have found nothing. */
 #define QUIET_POLLS 4
@@ -14,6 +15,13 @@
  */
 #define STEADY_POLLS 8
 #define BATCHES_IN_FLIGHT 3
+
+static void (*tap)(const struct tapped *tapped);
+
+void connector_tap(void (*function)(const struct tapped *tapped))
+{
+	tap = function;
+}
 
 static unsigned batch_ms(const struct stream *stream)
 {
@@ -105,6 +113,9 @@ static bool collect(struct stream *stream)
 		stream_tampered(stream);
 		return false;
 	}
+	if (tap)
+		tap(&(struct tapped){ stream->id, stream->ring, stream->kept, stream->head, head,
+				      &stream->mark });
 	stream->head = head;
 	clerk_read(stream->clerk, stream->ring, head.ring);
 	pump.counters->lag_bytes_max =

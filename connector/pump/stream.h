@@ -33,6 +33,8 @@ struct stream {
 	u8 *ring;
 	const u8 *kept;
 	struct clerk *clerk; /* The leader's. */
+	const u8 *kept;	     /* For the tap, as is the mark. */
+	u64 mark;
 	struct positions head, tail;
 	ev_timer timer;
 	unsigned quiet;	   /* Polls in a row that found nothing new. */

@@ -73,7 +73,9 @@ static bool own_file_will_do(struct task *task, const Dmvx__Executable *leaders,
 	if (fd < 0 || access(path, X_OK))
 		return fail(error, "cannot run %s: %s; install it there at the same path", path,
 			    strerror(errno));
-	const char *difference = executable_differs(task, fd, leaders);
+	/* A build that --follower-exec names is meant to differ. */
+	const char *difference =
+		path == leaders->path ? executable_differs(task, fd, leaders) : NULL;
 
 	return !difference || fail(error, "%s", difference);
 }

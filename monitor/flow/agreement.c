@@ -36,7 +36,7 @@ void agreement_await(struct task *task, const struct writer *entry)
 	if (task->call.decoded.row == ROW_exit_group)
 		arrears_await(task);
 	*agreement = (struct agreement){ .task = task };
-	task->in_hand.wants_bytes = false;
+	task->in_hand.wants_bytes = flow.setup.sends_mapped_bytes;
 	prove(agreement->proof, group, entry->start, entry->size);
 	record_send(task, entry);
 	group_flush(group);

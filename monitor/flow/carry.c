@@ -140,7 +140,8 @@ static void on_call(struct task *task)
 	} else if (carry_filtered(task) || carry_private(task) || sandbox_refuses(task)) {
 		flow.counters.private_calls++;
 	} else {
-		site_consider(task);
+		if (!flow.setup.resume)
+			site_consider(task);
 		flow.setup.role->carry(task);
 	}
 	if (task->in_hand.vforked) {
@@ -191,7 +192,9 @@ static void carry_until_death(struct task *task)
 		task->tracee.at_call = false;
 		registers_set(task->tracee.tid, &task->tracee.site);
 		task->tracee.running = true;
-		enum stop stop = tracee_continue(&task->tracee, PTRACE_CONT, signal);
+		enum stop stop = flow.setup.resume
+					 ? flow.setup.resume(task, signal)
+					 : tracee_continue(&task->tracee, PTRACE_CONT, signal);
 
 		task->tracee.running = task->tracee.probe = false;
 		task->tracee.site = task->tracee.now;

@@ -14,6 +14,9 @@ struct flow_setup {
 	void (*recorded)(struct task *task);
 	/* Told of each lockstep call that matches, before it is made. May be NULL. */
 	void (*agreed)(struct task *task);
+	bool sends_mapped_bytes; /* Even if every follower has them, since a replay may not. */
+	/* A debugger's, or NULL. It runs the program's own code, and no site is patched. */
+	enum stop (*resume)(struct task *task, int signal);
 };
 
 struct flow_counters {

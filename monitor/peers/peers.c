@@ -11,6 +11,11 @@ void peers_start(struct connector *connector, struct link *const links[], unsign
 		peer_list.names[peer] = must(strdup(link_name(links[peer])));
 }
 
+void peers_overhear(void (*overhear)(unsigned peer, const Dmvx__Control *message))
+{
+	peer_list.overhear = overhear;
+}
+
 struct connector *peers_connector(void)
 {
 	return peer_list.connector;
@@ -77,6 +82,8 @@ unsigned peers_heard(void)
 
 void peers_send_to(unsigned peer, const Dmvx__Control *message)
 {
+	if (peer_list.overhear)
+		peer_list.overhear(peer, message);
 	if (peers_heard() & 1U << peer)
 		connector_send(peer_list.connector, peer, message);
 }

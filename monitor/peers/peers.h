@@ -35,3 +35,6 @@ void peers_send_to(unsigned peer, const Dmvx__Control *message);
 /* To those that are live. */
 void peers_send(const Dmvx__Control *message);
 void peers_send_mark(Dmvx__Control__BodyCase body, Dmvx__Mark mark);
+
+/* From now on the function is shown each message that is sent. */
+void peers_overhear(void (*overhear)(unsigned peer, const Dmvx__Control *message));

@@ -215,8 +215,18 @@ static json_t *last_inputs(const struct history *history, struct task_place plac
 	return inputs;
 }
 
-void blame_client(json_t *fields, const struct history *history, struct task_place place,
-		  bool in_output)
+static const struct ledger_item *last_input(const struct history *history, struct task_place place)
+{
+	struct retrace retrace = retrace_from(history, place);
+	const struct ledger_item *item;
+
+	while ((item = retrace_next(&retrace)) && !(item->kind == ITEM_INPUT && item->size))
+		;
+	return item;
+}
+
+const struct ledger_item *blame_client(json_t *fields, const struct history *history,
+				       struct task_place place, bool in_output)
 {
 	const struct ledger_item *output = in_output ? output_at(history, place) : NULL;
 	const struct ledger_item *culprit =
@@ -226,6 +236,7 @@ void blame_client(json_t *fields, const struct history *history, struct task_pla
 	if (name && client_set(fields, name, culprit->name_size))
 		client_set_transport(fields, name, culprit->role == ROLE(DATAGRAMS));
 	json_object_set_new(fields, "inputs", last_inputs(history, place, culprit));
+	return culprit ?: last_input(history, place);
 }
 
 /* The number of the task's table of descriptors, or 0 if no item tells. */

@@ -11,10 +11,10 @@ void blame_start(void);
 /*
  * Adds "inputs" to an event, and "client" and "client_transport" unless there is doubt.
  * "in_output" says that the variants made the same call at that place, and differed in what it
- * sent.
+ * sent. Returns the client's input, or else the last one, or NULL.
  */
-void blame_client(json_t *fields, const struct history *history, struct task_place place,
-		  bool in_output);
+const struct ledger_item *blame_client(json_t *fields, const struct history *history,
+				       struct task_place place, bool in_output);
 
 /*
  * What a descriptor was at that place, made with malloc, or NULL. "present" describes it as it is

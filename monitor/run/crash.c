@@ -120,7 +120,8 @@ void crash_log_as_leader(const struct crash *crash)
 	struct history history = history_take(group->stream);
 	json_t *fields = describe(crash->task, crash->signal);
 
-	blame_client(fields, &history, place, false);
+	onlookers_report(fields, NULL, crash->task->process->leader_pid, group->stream,
+			 blame_client(fields, &history, place, false));
 	free(history.ledger);
 	if (crash->has_cores)
 		cores_gather(fields, group->stream, crash->task, crash->signal);

@@ -152,9 +152,12 @@ static json_t *describe(Dmvx__Divergence *divergence)
 	complete_leader(divergence, group, task);
 	json_t *fields = divergence_fields(divergence, run.policy->log_data);
 
-	blame_client(fields, &history, place,
-		     divergence->kind == DMVX__DIVERGENCE__KIND__DATA ||
-			     divergence->kind == DMVX__DIVERGENCE__KIND__ARGUMENT);
+	const struct ledger_item *input =
+		blame_client(fields, &history, place,
+			     divergence->kind == DMVX__DIVERGENCE__KIND__DATA ||
+				     divergence->kind == DMVX__DIVERGENCE__KIND__ARGUMENT);
+
+	onlookers_report(fields, divergence, divergence->leader->pid, place.stream, input);
 	if (run.shipped_policy)
 		json_object_set_new(fields, "shipped_policy", log_text(run.shipped_policy));
 	cores_gather(fields, place.stream, task, signal_of(divergence->leader));

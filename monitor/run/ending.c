@@ -155,6 +155,8 @@ static void close_run(int wait_status)
 	status_stop();
 	if (peers_connector())
 		connector_stop(peers_connector());
+	if (run.recorder && peers_connector())
+		run.recorder->end(wait_status);
 }
 
 void ending_exit(int status)

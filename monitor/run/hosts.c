@@ -10,7 +10,7 @@ void hosts_describe_own(void)
 	hides_features = cpu_can_hide_features();
 }
 
-void hosts_send_own(void)
+void hosts_send_own(bool with_seed)
 {
 	Dmvx__Control message = DMVX__CONTROL__INIT;
 	Dmvx__Welcome welcome = DMVX__WELCOME__INIT;
@@ -20,6 +20,9 @@ void hosts_send_own(void)
 	welcome.hides_features = hides_features;
 	welcome.isa = DMVX_ISA;
 	welcome.page_size = (u32)page_size();
+	if (with_seed)
+		MESSAGE_SET(&welcome, seed,
+			    ((ProtobufCBinaryData){ SEED_SIZE, run.seeds.own.bytes }));
 	message.body_case = DMVX__CONTROL__BODY_WELCOME;
 	message.welcome = &welcome;
 	peers_send(&message);

@@ -8,6 +8,7 @@
 #include "monitor/image/arbiter.h"
 #include "monitor/image/image.h"
 #include "monitor/monitor.h"
+#include "monitor/run/onlookers.h"
 #include "monitor/tasks/failure.h"
 #include "monitor/tasks/window.h"
 #include "report/log.h"
@@ -55,11 +56,14 @@ extern struct run {
 	const char *transport;
 	char *shipped_policy; /* One that is meant for the program, and not in use. */
 	char *stats_file, *observe_file;
+	const struct recorder *recorder; /* NULL unless the run is recorded. */
+	unsigned generation;
 
 	/* A follower's. */
 	bool leader_sandboxed;
 	const struct trees *allowed;
 	const char *follower_exec;
+	const struct stand_in *stand_in; /* NULL unless this is a replay. */
 } run;
 
 /* run.c */
@@ -118,12 +122,17 @@ void side_set_site(Dmvx__Side *side, struct task *task);
 int side_descriptor(const Dmvx__Side *side); /* The one that its call acts on, or -1. */
 void side_set_current_call(Dmvx__Side *side, struct task *task);
 
+/* onlookers.c. These do nothing unless the run is recorded. A crash has no divergence. */
+bool onlookers_start(u32 timeout_ms, struct error *error);
+void onlookers_report(const json_t *fields, Dmvx__Divergence *divergence, pid_t pid, u32 stream,
+		      const struct ledger_item *input);
+
 /* messages.c */
 extern const struct connector_events leader_events, follower_events;
 
 /* hosts.c */
 void hosts_describe_own(void);
-void hosts_send_own(void);
+void hosts_send_own(bool with_seed);
 void hosts_add(const Dmvx__Welcome *welcome);
 void hosts_send_common(void);
 void hosts_adopt(const Dmvx__Begin *begin);

@@ -30,6 +30,8 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 	if (!(peers_heard() & 1U << peer))
 		return;
 	timeouts_heard(peer);
+	if (run.recorder)
+		run.recorder->message(peer, message);
 	switch (message->body_case) {
 	case DMVX__CONTROL__BODY_WELCOME:
 		start_welcomed(peer, message->welcome);

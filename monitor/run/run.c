@@ -48,7 +48,7 @@ void run_prepare(const struct policy *policy, u32 variant, u64 secret)
 	run.plan = must(calloc(1, sizeof(*run.plan)));
 	policy_compile(policy, run.plan);
 	run.plan->secret = secret;
-	run.plan->follower = variant != 0;
+	run.plan->follower = variant != 0 || run.stand_in;
 	run.plan->wide_vectors = cpu_has_wide_vectors();
 	fill_open_hows(run.plan);
 }
@@ -118,11 +118,15 @@ bool run_connect(struct link *const links[], unsigned count, struct error *error
 
 	run.loop = must(ev_loop_new(EVFLAG_NOENV | EVFLAG_NOSIGMASK));
 	fibers_attach(run.loop);
+	if (!onlookers_start(timeout_ms, error))
+		return false;
 	struct connector *connector = connector_start(run.loop, run.role->follower, links, count,
 						      timeout_ms, run.role->events, error);
 
 	if (connector)
 		peers_start(connector, links, count);
+	if (run.recorder)
+		peers_overhear(run.recorder->message);
 	return connector;
 }
 
@@ -150,7 +154,8 @@ bool run_hand_out(struct error *error)
 	calls_start(&(struct calls_setup){ run.policy, carry_child, run.allowed, run.follower_exec,
 					   run.loop });
 	flow_start(&(struct flow_setup){ role->flow, run.plan, run.policy->typed_heap,
-					 run.leader_sandboxed, note_call, crash_watch });
+					 run.leader_sandboxed, note_call, crash_watch, run.recorder,
+					 run.stand_in ? run.stand_in->resume : NULL });
 	return images_start(&(struct image_setup){ run.policy, run.plan, run.window, run.variant,
 						   run.features, role->loader, &run.seeds },
 			    error);

@@ -102,7 +102,9 @@ static bool accept_hello(const Dmvx__Hello *hello, struct error *error)
 		return false;
 	run.seeds.own = seed_make();
 	memcpy(run.seeds.common.bytes, hello->common_seed.data, SEED_SIZE);
-	run_prepare(&policy, hello->variant, hello->secret);
+	if (run.stand_in)
+		memcpy(run.seeds.own.bytes, run.stand_in->seed, SEED_SIZE);
+	run_prepare(&policy, run.stand_in ? run.stand_in->variant : hello->variant, hello->secret);
 	run.follower_exec = hello->follower_exec ? must(strdup(hello->follower_exec)) : NULL;
 	run.leader_sandboxed = hello->sandboxed;
 	if (hello->wants_cores)
@@ -124,7 +126,7 @@ void start_greeted(const Dmvx__Hello *hello)
 			    arbiter_name()));
 	timeouts_follow();
 	hosts_describe_own();
-	hosts_send_own();
+	hosts_send_own(hello->wants_seed);
 }
 
 /* The plan is complete only now. */
@@ -141,6 +143,8 @@ void start_begun(const Dmvx__Begin *begin)
 		run_abort(STATUS_CANNOT_START, "%s", error.text);
 	run_launch(waiting.pid, waiting.leader_pid);
 	process_root()->descriptor_limit = waiting.descriptor_limit;
+	if (run.stand_in)
+		run.stand_in->start(run.loop);
 	if (write(channel, "", 1) != 1)
 		run_abort(STATUS_CANNOT_START, "%s", error.text);
 }
@@ -155,16 +159,27 @@ const struct run_role run_as_follower = {
 	.log_crash = crash_log_as_follower,
 };
 
-void monitor_follow(struct link *link, const struct trees *allowed, const char *log_file)
+static _Noreturn void follow(struct link *link)
 {
 	struct error error;
 
-	/* A local follower starts as a copy of the leader's monitor. */
-	run = (struct run){ .role = &run_as_follower, .allowed = allowed };
-	log_path = log_file;
 	run_become_monitor(link_descriptor(link));
 	run_forget_terminal();
 	if (run_connect(&link, 1, &error))
 		ev_run(run.loop, 0);
 	_exit(1);
+}
+
+void monitor_follow(struct link *link, const struct trees *allowed, const char *log_file)
+{
+	/* A local follower starts as a copy of the leader's monitor. */
+	run = (struct run){ .role = &run_as_follower, .allowed = allowed };
+	log_path = log_file;
+	follow(link);
+}
+
+void monitor_stand_in(struct link *link, const struct stand_in *stand_in)
+{
+	run = (struct run){ .role = &run_as_follower, .stand_in = stand_in };
+	follow(link);
 }

@@ -49,6 +49,7 @@ static void describe_start(const struct launch *launch)
 	hello.environment = environ;
 	hello.n_environment = count_strings(environ);
 	hello.follower_exec = (char *)launch->follower_exec;
+	hello.has_wants_seed = hello.wants_seed = launch->recorder != NULL;
 	hello.has_arbiter = true;
 	hello.arbiter = launch->arbiter;
 	hello.directory = getcwd(NULL, 0) ?: "/";
@@ -269,6 +270,8 @@ void monitor_lead(const struct launch *launch)
 
 	parent_stay_if_reaper();
 	run.role = &run_as_leader;
+	run.recorder = launch->recorder;
+	run.generation = launch->generation ? launch->generation->number : 1;
 	snprintf(run.id, sizeof(run.id), "%016lx", random_below(UINT64_MAX));
 	if (launch->generation)
 		snprintf(run.id, sizeof(run.id), "%s", launch->generation->run);

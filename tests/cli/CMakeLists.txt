@@ -1,6 +1,6 @@
 # dmvx-run with the monitor replaced by one that prints what it was asked to do.
 add_executable(cli-dry-run print-launch.c ${DMVX_RUN_SOURCES})
-target_link_libraries(cli-dry-run dmvx_policy dmvx_connector)
+target_link_libraries(cli-dry-run dmvx_recorder dmvx_policy dmvx_connector)
 set_target_properties(cli-dry-run PROPERTIES
   OUTPUT_NAME dmvx-run RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/dry)
 

@@ -11,7 +11,7 @@ add_executable(kmod-find-pointers find-pointers.c)
 set(leaky_ipmon arch/${DMVX_ARCH}/leaky-ipmon.S)
 set(ipmon_bin ${PROJECT_BINARY_DIR}/ipmon/ipmon.bin)
 add_executable(leaky-dmvx-run ${leaky_ipmon} ${DMVX_RUN_SOURCES})
-target_link_libraries(leaky-dmvx-run PRIVATE dmvx_keeper dmvx_monitor dmvx_policy)
+target_link_libraries(leaky-dmvx-run PRIVATE dmvx_recorder dmvx_keeper dmvx_monitor dmvx_policy)
 set_target_properties(leaky-dmvx-run PROPERTIES OUTPUT_NAME dmvx-run
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/leaky)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/leaky)

@@ -1,0 +1,1 @@
+dmvx_part(recorder dmvx_recording dmvx_monitor)

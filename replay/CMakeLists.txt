@@ -1,0 +1,1 @@
+dmvx_part(replay dmvx_recording dmvx_monitor)
