@@ -33,8 +33,7 @@ struct stream {
 	u8 *ring;
 	const u8 *kept;
 	struct clerk *clerk; /* The leader's. */
-	const u8 *kept;	     /* For the tap, as is the mark. */
-	u64 mark;
+	u64 mark;	     /* The tap's. */
 	struct positions head, tail;
 	ev_timer timer;
 	unsigned quiet;	   /* Polls in a row that found nothing new. */

@@ -47,7 +47,7 @@ const struct watchpoint *points_remove(struct task *task);
 const struct watchpoint *watchpoint_changed(struct task *task);
 
 /* arch/ISA/machine.c */
-extern const struct machine {
+extern const struct gdb_machine {
 	const char *name; /* As gdb has it. */
 	u8 trap[4];
 	u8 trap_size;

@@ -5,7 +5,7 @@
 #include "replay/gdb/internal.h"
 
 /* The trap is "brk #0". */
-const struct machine machine = { "aarch64", { 0x00, 0x00, 0x20, 0xd4 }, 4, 0, TRAP_BRKPT, 0 };
+const struct gdb_machine machine = { "aarch64", { 0x00, 0x00, 0x20, 0xd4 }, 4, 0, TRAP_BRKPT, 0 };
 
 void machine_add_registers(const struct task *task)
 {

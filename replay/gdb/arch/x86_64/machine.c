@@ -8,7 +8,7 @@
 #define X87_SIZE 10
 #define X87_EMPTY 3U
 
-const struct machine machine = { "i386:x86-64", { 0xcc }, 1, 1, SI_KERNEL, WATCHES_MAX };
+const struct gdb_machine machine = { "i386:x86-64", { 0xcc }, 1, 1, SI_KERNEL, WATCHES_MAX };
 
 /* The processor keeps one bit for each register, where gdb wants two. */
 static u32 x87_tags(u16 in_use)
