@@ -114,8 +114,14 @@ static void say_end(struct link *link)
 /* Closing with bytes unread would reset the link, and lose what is still on its way. */
 static void finish(struct peer *peer)
 {
-	if (peer->transcript.keeps)
+	if (peer->transcript.keeps && !peer->said_end) {
 		say_end(peer->link);
+		peer->said_end = true;
+	}
+	if (link_backlog(peer->link)) {
+		ev_io_start(pump.loop, &peer->writer);
+		return;
+	}
 	link_finish(peer->link);
 	peer->finished = true;
 }
@@ -171,7 +177,7 @@ static void stop_waiting(struct peer *peer)
 /* A follower that has not heard of its loss would wait for long, so the leader dials to tell it. */
 static void take_leave(struct peer *peer)
 {
-	if (peer->link && peer->transcript.keeps && !peer->finished)
+	if (peer->link && peer->transcript.keeps && !peer->said_end)
 		say_end(peer->link);
 	free_link(peer);
 	if (pump.follower || !pump.rejoin_ms || !transcript_is_kept(&peer->transcript)) {
@@ -441,7 +447,7 @@ void peer_set_timers(struct peer *peer)
 static void take_link(struct peer *peer, struct link *link)
 {
 	peer->link = link;
-	peer->finished = false;
+	peer->said_end = peer->finished = false;
 	ev_io_set(&peer->reader, link_descriptor(link), EV_READ);
 	ev_io_set(&peer->writer, link_descriptor(link), link_is_socket(link) ? EV_WRITE : EV_READ);
 }

@@ -27,7 +27,7 @@ struct peer {
 	STAILQ_HEAD(, turn) turns;
 	size_t queued_bytes;
 	unsigned open_streams;
-	bool finished;
+	bool said_end, finished;
 	bool counts; /* Until the monitor drops it, even when lost. */
 
 	struct transcript transcript;

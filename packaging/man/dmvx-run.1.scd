@@ -46,7 +46,7 @@ becomes the program, and prints nothing while all is well.
 	Append events here. The default is in $LOGS_DIRECTORY, else in the user's state directory.
 
 *--on-event* _COMMAND_
-	Run for a divergence, a crash or a lost follower, with the event on standard input.
+	Run for a divergence, a crash, or a follower that is lost or back, with the event on standard input.
 
 *--cores* _DIR_
 	Make _DIR_, and leave a core of the process in each variant there at a divergence or a crash.
