@@ -16,6 +16,12 @@ bool call_reads_file(const struct call *call)
 	       row->args[1].kind == ARG_DIRENTS;
 }
 
+/* It may write to the descriptor that is its first argument. */
+bool call_puts_out(const struct call *call)
+{
+	return call->row->flags & ROW_CHANGES || call->row->hook == HOOK_SEND;
+}
+
 bool call_needs_file(const struct call *call)
 {
 	const struct row *row = call->row;

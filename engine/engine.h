@@ -91,6 +91,7 @@ void call_begin(struct call *call, const struct seat *seat, s64 number,
 		const u64 registers[CALL_ARGS]);
 void call_redirect(struct call *call, unsigned index, u64 value);
 bool call_reads_file(const struct call *call);
+bool call_puts_out(const struct call *call);
 bool call_needs_file(const struct call *call);
 bool call_is_quick(const struct call *call);
 bool call_reads_private_file(const struct call *call);

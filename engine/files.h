@@ -20,8 +20,9 @@ enum file_flag {
 	FILE_MAPPED = 1 << 5,
 	FILE_REAL = 1 << 6, /* A follower has its own copy open. */
 	FILE_MIRROR = 1 << 7,
-	FILE_QUICK = 1 << 8,  /* A regular file, or a socket that does not block. */
-	FILE_FAILED = 1 << 9, /* Held output could not be sent. */
+	FILE_OUTWARD = 1 << 15, /* What is written to it reaches no other process of the run. */
+	FILE_QUICK = 1 << 8,	/* A regular file, or a socket that does not block. */
+	FILE_FAILED = 1 << 9,	/* Held output could not be sent. */
 	/* The leader's. Neither is ever FILE_KNOWN, so that its monitor carries every read. */
 	FILE_ADDRESSES = 1 << 10,  /* A file in /proc that holds addresses. */
 	FILE_SIGNALS = 1 << 11,	   /* A signalfd. */

@@ -21,6 +21,15 @@ bool lead_connects(const struct call *call)
 	return false;
 }
 
+/* See monitor/calls/outward.h. The targets of splice and tee are later arguments. */
+static bool is_guarded(const struct call *call)
+{
+	if (!call->seat->plan->guards_children || call->seat->control->unguarded)
+		return false;
+	return call->decoded.row == ROW_splice || call->decoded.row == ROW_tee ||
+	       (call_puts_out(call) && !(call->file.flags & (FILE_OUTWARD | FILE_UNCHECKED)));
+}
+
 /* Also sets the record's flags. The entry must be encoded, and the file known. */
 enum route lead_route(struct call *call)
 {
@@ -52,7 +61,7 @@ enum route lead_route(struct call *call)
 	    !(call->file.flags & FILE_SOCKET))
 		return ROUTE_LOCKSTEP;
 	if (!held_applies(call))
-		return ROUTE_FAST;
+		return is_guarded(call) ? ROUTE_LOCKSTEP : ROUTE_FAST;
 	if (!held_can_queue(call))
 		return ROUTE_LOCKSTEP;
 	call->flags |= RECORD_QUEUED;

@@ -95,7 +95,8 @@ struct server_socket {
 	socklen_t address_size;
 	dev_t file_device; /* With file_inode: the file that is a Unix socket's name. */
 	ino_t file_inode;
-	bool spared;  /* The program thinks that it has removed that file. */
+	bool spared; /* The program thinks that it has removed that file. */
+	unsigned passed_over;
 	bool claimed; /* The present generation has been given it. */
 };
 

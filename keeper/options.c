@@ -68,7 +68,7 @@ static void copy_option(int kept, int fresh, int level, int name)
 static void copy_filter(int kept, int fresh)
 {
 	static struct sock_filter code[BPF_MAXINSNS];
-	socklen_t length = COUNT_OF(code); /* In instructions, for this option alone. */
+	socklen_t length = COUNT_OF(code); /* Not in bytes, so get() would overflow. */
 
 	if (!getsockopt(fresh, SOL_SOCKET, SO_GET_FILTER, code, &length) && length)
 		setsockopt(kept, SOL_SOCKET, SO_ATTACH_FILTER,
@@ -124,10 +124,11 @@ void options_copy(int kept, int fresh)
 {
 	struct f_owner_ex owner;
 
+	copy_filter(kept, fresh);
 	/* The call table has a row for each option that a program can set. */
 	for (const struct row *row = &rows[ROW_setsockopt + 1]; row->flags & ROW_COMMAND; row++)
-		copy_option(kept, fresh, (int)(row->command >> 32), (int)(u32)row->command);
-	copy_filter(kept, fresh);
+		if (row != &rows[ROW_setsockopt_SO_ATTACH_FILTER])
+			copy_option(kept, fresh, (int)(row->command >> 32), (int)(u32)row->command);
 	if (socket_option(kept, SOL_SOCKET, SO_PROTOCOL) == IPPROTO_UDP) {
 		copy_groups(kept, fresh, AF_INET);
 		copy_groups(kept, fresh, AF_INET6);

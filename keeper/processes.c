@@ -5,11 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/proc-stat.h"
 #include "keeper/internal.h"
-
-/* In /proc/PID/stat, counted from the one after the name. */
-#define FIELD_PARENT 2
-#define FIELD_START_TIME 20
 
 static struct process_list remembered;
 
@@ -51,16 +48,6 @@ struct process_list processes_list(void)
 	return list;
 }
 
-static u64 stat_field(pid_t pid, unsigned number)
-{
-	char text[1024];
-	const char *at = read_proc(pid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
-
-	while (at && number--)
-		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) : 0;
-}
-
 pid_t processes_oldest_child(void)
 {
 	struct process_list list = processes_list();
@@ -68,9 +55,9 @@ pid_t processes_oldest_child(void)
 	pid_t oldest = 0;
 
 	for (size_t i = 0; i < list.count; i++) {
-		u64 born = stat_field(list.pids[i], FIELD_START_TIME);
+		u64 born = proc_stat(list.pids[i], STAT_START_TIME);
 
-		if (born < earliest && stat_field(list.pids[i], FIELD_PARENT) == (u64)getpid()) {
+		if (born < earliest && proc_stat(list.pids[i], STAT_PARENT) == (u64)getpid()) {
 			earliest = born;
 			oldest = list.pids[i];
 		}

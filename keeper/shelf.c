@@ -17,11 +17,16 @@
 #define FIRST_CLAIM_SECONDS 60.0
 #define NEXT_CLAIM_SECONDS 10.0
 
+/* Generations may follow one another faster than that. One that so many have not asked for goes. */
+#define PASSED_OVER_MAX 8
+
 static struct server_socket shelf[KEPT_LISTENERS_MAX];
 static size_t count;
 static ev_timer timer;
 
-#define FOR_EACH_KEPT(each) for (struct server_socket *each = shelf + count; each-- > shelf;)
+#define EACH_KEPT(each)                             \
+	struct server_socket *each = shelf + count; \
+	each-- > shelf;
 
 /* The last takes its place, which is why the loop above runs backwards. */
 static void let_go(struct server_socket *kept)
@@ -57,9 +62,9 @@ static bool have_same_file(const struct server_socket *a, const struct server_so
 /* One that dmvx-run was started with goes to every generation by itself. */
 static bool is_ours_already(const struct server_socket *listener)
 {
-	FOR_EACH_KEPT(kept)
-	if (kept->inode == listener->inode)
-		return true;
+	for (EACH_KEPT(kept))
+		if (kept->inode == listener->inode)
+			return true;
 	return splice_is_inherited(listener->inode);
 }
 
@@ -83,8 +88,12 @@ static void keep(struct server_socket *listener, pid_t holder)
 void shelf_fill(void)
 {
 	ev_timer_stop(keeper.loop, &timer);
-	FOR_EACH_KEPT(kept)
-	kept->claimed = false;
+	for (EACH_KEPT(kept)) {
+		kept->passed_over = kept->claimed ? 0 : kept->passed_over + 1;
+		kept->claimed = false;
+		if (kept->passed_over > PASSED_OVER_MAX)
+			let_go(kept);
+	}
 	listeners_each(keep);
 }
 
@@ -92,8 +101,7 @@ void shelf_fill(void)
 void shelf_mend(void)
 {
 	ev_timer_stop(keeper.loop, &timer);
-	FOR_EACH_KEPT(kept)
-	{
+	for (EACH_KEPT(kept)) {
 		struct pollfd state = { .fd = kept->fd, .events = POLLRDHUP };
 
 		kept->claimed = false;
@@ -105,8 +113,8 @@ void shelf_mend(void)
 
 static void empty(void)
 {
-	FOR_EACH_KEPT(kept)
-	let_go(kept);
+	for (EACH_KEPT(kept))
+		let_go(kept);
 	generation_serves();
 }
 
@@ -118,16 +126,16 @@ bool shelf_is_in_use(void)
 
 void shelf_each(void (*visit)(struct server_socket *listener, pid_t holder))
 {
-	FOR_EACH_KEPT(kept)
-	visit(kept, getpid());
+	for (EACH_KEPT(kept))
+		visit(kept, getpid());
 }
 
 /* A datagram socket may have been a client's, which the next generation will never ask for. */
 static bool awaits_server(void)
 {
-	FOR_EACH_KEPT(kept)
-	if (kept->type != SOCK_DGRAM)
-		return true;
+	for (EACH_KEPT(kept))
+		if (kept->type != SOCK_DGRAM)
+			return true;
 	return false;
 }
 
@@ -195,11 +203,11 @@ static struct server_socket *find_equal(const struct server_socket *wanted)
 {
 	struct server_socket *found = NULL;
 
-	FOR_EACH_KEPT(kept)
-	if ((!found || found->claimed) && have_same_address(kept, wanted) &&
-	    options_are_compatible(kept->fd, wanted->fd) && have_same_owner(kept->fd, wanted->fd) &&
-	    is_free(kept))
-		found = kept;
+	for (EACH_KEPT(kept))
+		if ((!found || found->claimed) && have_same_address(kept, wanted) &&
+		    options_are_compatible(kept->fd, wanted->fd) &&
+		    have_same_owner(kept->fd, wanted->fd) && is_free(kept))
+			found = kept;
 	return found;
 }
 
@@ -219,8 +227,7 @@ static bool make_way(const struct server_socket *wanted, pid_t tid)
 {
 	size_t before = count;
 
-	FOR_EACH_KEPT(kept)
-	{
+	for (EACH_KEPT(kept)) {
 		if (!would_collide(kept, wanted) || !is_free(kept))
 			continue;
 		if (kept->spared) {
@@ -232,6 +239,12 @@ static bool make_way(const struct server_socket *wanted, pid_t tid)
 		let_go(kept);
 	}
 	return count < before;
+}
+
+static void note_serving(void)
+{
+	keeper_after(&timer, NEXT_CLAIM_SECONDS, empty);
+	generation_serves();
 }
 
 static void answer_bind(const struct letter *question, struct letter *reply)
@@ -250,8 +263,7 @@ static void answer_bind(const struct letter *question, struct letter *reply)
 	} else if (!make_way(&wanted, question->tid)) {
 		return;
 	}
-	keeper_after(&timer, NEXT_CLAIM_SECONDS, empty);
-	generation_serves();
+	note_serving();
 }
 
 static bool reaches(const struct server_socket *wanted, const struct server_socket *kept)
@@ -272,8 +284,7 @@ static void answer_connect(const struct letter *question, struct letter *reply)
 
 	if (!describe_wanted(question, &wanted))
 		return;
-	FOR_EACH_KEPT(kept)
-	{
+	for (EACH_KEPT(kept)) {
 		if (kept->type != wanted.type || !reaches(&wanted, kept))
 			continue;
 		if (kept->claimed || (kept->type == SOCK_DGRAM && port_of(kept)))
@@ -294,8 +305,7 @@ static void answer_unlink(const struct letter *question, struct letter *reply)
 
 	if (!find_file(&named, question->tid, question->value, question->body))
 		return;
-	FOR_EACH_KEPT(kept)
-	{
+	for (EACH_KEPT(kept)) {
 		if (have_same_file(kept, &named) && !kept->claimed) {
 			kept->spared = true;
 			reply->value = 0;
@@ -312,6 +322,8 @@ void shelf_answer(const struct letter *question, struct letter *reply)
 		return;
 	if (question->kind == LETTER_BIND)
 		answer_bind(question, reply);
+	else if (question->kind == LETTER_LISTEN && keeper.recovering)
+		note_serving(); /* On a new address, such as a port that the kernel chose. */
 	else if (question->kind == LETTER_CONNECT)
 		answer_connect(question, reply);
 	else if (question->kind == LETTER_CREATE)

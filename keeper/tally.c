@@ -8,7 +8,7 @@
 
 struct tally tally;
 
-static const char *const summed[] = { "stats", "divergences", "crashes", "unprotected_ms" };
+static const char *const summed[] = { "stats", "unprotected_ms" };
 
 static json_t *identity, *earlier; /* The second has the sums of the generations that are over. */
 static struct desk desk;

@@ -38,6 +38,7 @@ enum letter_kind {
 	 * splice.
 	 */
 	LETTER_BIND,
+	LETTER_LISTEN, /* Without a body. */
 	LETTER_CONNECT,
 	LETTER_UNLINK,
 	LETTER_CREATE,

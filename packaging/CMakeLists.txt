@@ -33,6 +33,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/dmvx)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/dmvx)
 install(FILES dmvx.logrotate dmvxd.default DESTINATION share/dmvx)
 install(DIRECTORY containers DESTINATION share/dmvx)
+install(DIRECTORY fail2ban DESTINATION share/dmvx)
 install(FILES dmvx.sysusers DESTINATION lib/sysusers.d RENAME dmvx.conf)
 
 # The unit names dmvxd's path, and "cmake --install --prefix" sets that only when installing.

@@ -42,6 +42,7 @@ void policy_compile(const struct policy *policy, struct plan *plan)
 			  plan->route[ROW_shutdown] == ROUTE_FAST &&
 			  plan->route[ROW_getsockopt_SO_TYPE] == ROUTE_FAST &&
 			  plan->route[ROW_getsockopt_SO_MEMINFO] == ROUTE_FAST;
+	plan->guards_children = policy->on_divergence == ON_DIVERGENCE_RECOVER;
 	plan->any_builds = policy->any_builds;
 	plan->predicts = policy->predict;
 	plan->on_mispredict = (u8)policy->on_mispredict;

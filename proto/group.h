@@ -22,6 +22,7 @@ struct control {
 	CACHE_LINE u64 turn;
 	u32 tasks, slots_used;
 	u32 watched;	/* The monitor knows that tasks wait for the turn. */
+	bool unguarded; /* See monitor/calls/outward.h. */
 	u64 awaited;	/* A follower's: the leader waits to hear that it has got this far. */
 	u32 file_epoch; /* The leader's. It changes when descriptors must be looked at again. */
 	u64 wanting[SLOT_COUNT / 64];

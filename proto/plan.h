@@ -36,6 +36,7 @@ struct plan {
 	bool relaxed;
 	bool has_unchecked, has_mirror;
 	bool held;
+	bool guards_children; /* See monitor/calls/outward.h. */
 	bool can_queue; /* ipmon may make the calls that sending a queue of held output takes. */
 	bool predicts;
 	u8 on_mispredict;

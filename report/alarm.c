@@ -67,20 +67,50 @@ static void plan_files(posix_spawn_file_actions_t *files, int input, const char 
 		posix_spawn_file_actions_addchdir_np(files, directory);
 }
 
-int alarm_command(const char *command, const char *directory, const char *event)
+/*
+ * The command may outlive the run, so it is its own shell that logs a failure. The arguments are
+ * the command, the log, and the event's text before and after the status.
+ */
+static const char supervisor[] = "(eval \"set --; $1\") && exit; status=$?; umask 077; "
+				 "printf '%s%d%s\\n' \"$3\" $status \"$4\" >>\"$2\"; exit $status";
+
+/* A free place among the commands that were last started, or NULL if all of them still run. */
+static pid_t *find_place(void)
+{
+	static pid_t started[ALARM_COMMANDS_MAX];
+
+	for (size_t i = 0; i < COUNT_OF(started); i++)
+		if (!started[i] || kill(started[i], 0))
+			return &started[i];
+	return NULL;
+}
+
+int alarm_command(const char *command, const char *directory, const char *event,
+		  const struct command_failure *if_failed)
 {
 	/* Unlike a pipe, this holds an event of any size, and needs neither a disk nor a writer. */
 	AUTO_CLOSE int input = memfd_create("dmvx-event", MFD_CLOEXEC);
-	char *arguments[] = { "sh", "-c", (char *)command, NULL };
+	char *arguments[] = { "sh",
+			      "-c",
+			      (char *)supervisor,
+			      "sh",
+			      (char *)command,
+			      if_failed->log,
+			      if_failed->before,
+			      if_failed->after,
+			      NULL };
+	pid_t *place = find_place();
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
 
+	if (!place)
+		return EBUSY;
 	if (input < 0 || !write_whole(input, event) || !write_whole(input, "\n") ||
 	    lseek(input, 0, SEEK_SET) < 0)
 		return errno;
 	plan_files(&files, input, directory);
 	plan_detachment(&attributes);
-	int failure = posix_spawn(NULL, _PATH_BSHELL, &files, &attributes, arguments, environ);
+	int failure = posix_spawn(place, _PATH_BSHELL, &files, &attributes, arguments, environ);
 
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&files);

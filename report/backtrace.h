@@ -24,3 +24,6 @@ Dmvx__Frame *backtrace_locate(pid_t tid, u64 address);
 
 /* The path or peer behind a process's descriptor, made with malloc, or NULL. */
 char *descriptor_describe(pid_t pid, int fd);
+
+/* From now on separate debug files are not read. Unpacking libc's alone takes 100 ms or more. */
+void backtraces_hurry(void);

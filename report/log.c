@@ -156,6 +156,27 @@ static void announce(const char *summary, const char *more, int terminal)
 	alarm_syslog(line);
 }
 
+static void start_command(struct log *log, const char *event, const char *text)
+{
+	json_t *fields = json_pack(
+		"{so}", "message",
+		json_sprintf("the --on-event command for a %s event failed with status ", event));
+	AUTO_FREE char *notice = event_text(log, "notice", fields);
+	char end[] = "\"}";
+
+	json_decref(fields);
+	notice[strlen(notice) - strlen(end)] = '\0';
+	int failure = alarm_command(log->command, log->directory, text,
+				    &(struct command_failure){ log->path, notice, end });
+
+	if (failure == EBUSY)
+		log_notice(log,
+			   "the --on-event command is left out while %d earlier ones still run",
+			   ALARM_COMMANDS_MAX);
+	else if (failure)
+		log_notice(log, "cannot start the --on-event command: %s", strerror(failure));
+}
+
 /* Returns what to tell the operator about finding the event. */
 static char *record_alarm(struct log *log, const char *event, json_t *fields)
 {
@@ -163,10 +184,9 @@ static char *record_alarm(struct log *log, const char *event, json_t *fields)
 	char *more = logfile_append(log->path, text, &log->torn)
 			     ? way_to_more(log, json_string_value(json_object_get(fields, "id")))
 			     : text_format("cannot write the log %s: %m", log->path);
-	int failure = log->command ? alarm_command(log->command, log->directory, text) : 0;
 
-	if (failure)
-		log_notice(log, "cannot start the --on-event command: %s", strerror(failure));
+	if (log->command)
+		start_command(log, event, text);
 	return more;
 }
 

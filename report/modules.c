@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "report/backtrace.h"
 #include "report/hex.h"
 
 /* One line of /proc/PID/maps, or a run of them for one file. */
@@ -15,10 +16,23 @@ struct file_span {
 };
 
 /* dwfl_standard_find_debuginfo() would go on to ask the servers in DEBUGINFOD_URLS. */
-static const Dwfl_Callbacks finders = {
+static Dwfl_Callbacks finders = {
 	.find_elf = dwfl_linux_proc_find_elf,
 	.find_debuginfo = dwfl_build_id_find_debuginfo,
 };
+
+static int find_nothing(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+			const char *file, const char *link, GElf_Word checksum, char **found)
+{
+	(void)module, (void)data, (void)name, (void)base;
+	(void)file, (void)link, (void)checksum, (void)found;
+	return -1;
+}
+
+void backtraces_hurry(void)
+{
+	finders.find_debuginfo = find_nothing;
+}
 
 /* The path points into the line. False unless a file on a disk is behind the mapping. */
 static bool parse_mapping(char *line, struct file_span *mapping)

@@ -18,7 +18,7 @@ groups:
           summary: "{{ $labels.instance }} has no monitor that answers. It may be waiting for a follower."
 
       - alert: DmvxUnprotected
-        expr: dmvx_live_followers == 0
+        expr: dmvx_live_followers == 0 unless dmvx_recovering == 1
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -37,6 +37,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.name }} keeps being restarted. See dmvx log for divergences."
+
+      - alert: DmvxDiverged
+        expr: increase(dmvx_divergences_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} has diverged, and still runs. See dmvx log show."
 
       - alert: DmvxFollowerSlow
         expr: rate(dmvx_stalls_total[5m]) > 1

@@ -22,6 +22,21 @@ static double live_followers(const json_t *run)
 	return (double)status_live_followers(run);
 }
 
+static double is_recovering(const json_t *run)
+{
+	return field_is(run, "state", "recovering");
+}
+
+static double is_silent(const json_t *run)
+{
+	return field_is(run, "state", "silent");
+}
+
+static double bans(const json_t *run)
+{
+	return (double)json_array_size(json_object_get(run, "bans"));
+}
+
 /* One row for each metric, which docs/metrics.md lists too. A name in _total is a counter's. */
 static const struct metric {
 	const char *name;
@@ -32,6 +47,15 @@ static const struct metric {
 	{ "protected", NULL, is_protected, "1 if every follower is live, else 0." },
 	{ "followers", NULL, all_followers, "Followers that the run started with." },
 	{ "live_followers", NULL, live_followers, "Followers that still check the run." },
+	{ "silent", NULL, is_silent, "1 while a live follower has not been heard from." },
+	{ "recovering", NULL, is_recovering, "1 while the program waits to be started again." },
+	{ "divergences_total", "stats.alarms.divergences", NULL, "Divergences." },
+	{ "crashes_total", "stats.alarms.crashes", NULL, "Faults that every variant had alike." },
+	{ "recoveries_total", "recoveries", NULL, "Processes killed alone, and restarts." },
+	{ "restarts_total", "restarts", NULL, "Times that the program was started again." },
+	{ "bans", NULL, bans, "Clients that are shut out now." },
+	{ "bans_total", "bans_total", NULL, "Bans that were imposed." },
+	{ "unprotected_seconds_total", "unprotected_ms", NULL, "Time spent with no follower." },
 	{ "start_time_seconds", "started", NULL, "When the run started, since the epoch." },
 	{ "max_lag_bytes", "stats.follower.lag_bytes_max", NULL,
 	  "The most that a follower was ever behind." },

@@ -20,8 +20,9 @@ static const char status_help[] =
 	"  --help, --version\n"
 	"\n"
 	"A run is protected while all its followers are live, degraded while some are, and\n"
-	"otherwise unprotected. The exit status is 1 if a run is not protected or does not\n"
-	"answer, or if none has that NAME.";
+	"otherwise unprotected. It is silent while a follower has not been heard from for 2 s,\n"
+	"and recovering while its program waits to be started again. The exit status is 1 if a\n"
+	"run is not protected or does not answer, or if none has that NAME.";
 
 static const char detach_help[] =
 	"Usage: dmvx detach NAME\n"

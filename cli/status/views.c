@@ -23,6 +23,35 @@ static void print_row(const json_t *run)
 	       uid, name);
 }
 
+static void print_count(unsigned *printed, const char *name, u64 count, const char *unit)
+{
+	if (count)
+		printf("%s%s: %lu%s", (*printed)++ ? ", " : "  ", name, count, unit);
+}
+
+/* Below the row, and only if anything has happened. */
+static void print_history(const json_t *run)
+{
+	const json_t *alarms = json_object_get(json_object_get(run, "stats"), "alarms");
+	const json_t *bans = json_object_get(run, "bans");
+	unsigned printed = 0;
+
+	print_count(&printed, "divergences", field_count(alarms, "divergences"), "");
+	print_count(&printed, "crashes", field_count(alarms, "crashes"), "");
+	print_count(&printed, "recoveries", field_count(run, "recoveries"), "");
+	print_count(&printed, "restarts", field_count(run, "restarts"), "");
+	print_count(&printed, "bans", field_count(run, "bans_total"), "");
+	print_count(&printed, "without a follower", field_count(run, "unprotected_ms") / 1000,
+		    " s");
+	fputs(printed ? "\n" : "", stdout);
+	for (size_t i = 0; i < json_array_size(bans); i++) {
+		AUTO_FREE char *address = field_text(json_array_get(bans, i), "address");
+
+		printf("  banned: %s, for %lu s more\n", address,
+		       (field_count(json_array_get(bans, i), "left_ms") + 999) / 1000);
+	}
+}
+
 void status_print_table(const json_t *runs)
 {
 	if (!json_array_size(runs)) {
@@ -30,6 +59,8 @@ void status_print_table(const json_t *runs)
 		return;
 	}
 	printf(ROW, "RUN", "STATE", "FOLLOWERS", "PID", "UID", "NAME");
-	for (size_t i = 0; i < json_array_size(runs); i++)
+	for (size_t i = 0; i < json_array_size(runs); i++) {
 		print_row(json_array_get(runs, i));
+		print_history(json_array_get(runs, i));
+	}
 }

@@ -187,14 +187,41 @@ static void print_identifier(const struct service *service)
 		       basename(program + strspn(program, COMMAND_PREFIXES)));
 }
 
+static bool is_forking(const struct service *service)
+{
+	return !strcmp(service_value(service, "Type") ?: "", "forking");
+}
+
+static void print_keeper(const struct service *service)
+{
+	const char *mode = service_value(service, "KillMode") ?: "";
+
+	if (is_forking(service))
+		puts("\n# dmvx-run stays as the main process, and says when the program has "
+		     "daemonised.\n"
+		     "Type=notify\nPIDFile=");
+	if (!*mode || !strcmp(mode, "control-group"))
+		puts("\n# dmvx-run passes the stop signal on, so the program must not get it "
+		     "twice.\n"
+		     "KillMode=mixed");
+}
+
 static void print_supervision(const struct service *service, const struct launch *launch)
 {
-	puts("\n# A restart after a divergence would give an attacker another try.");
-	printf("RestartPreventExitStatus=%d\n", STATUS_DIVERGED);
-	if (!strcmp(service_value(service, "Type") ?: "", "forking"))
+	bool kept = policy_recovers(launch->policy);
+
+	if (launch->policy->on_divergence != ON_DIVERGENCE_RECOVER)
+		printf("\n# A restart after a divergence would give an attacker another try. To "
+		       "keep serving\n"
+		       "# all the same, make this again with --set failure.on-divergence=recover.\n"
+		       "RestartPreventExitStatus=%d\n",
+		       STATUS_DIVERGED);
+	if (!kept && is_forking(service))
 		puts("# A daemon gave its status at the start, so it is killed instead.\n"
 		     "RestartPreventExitStatus=SIGKILL");
-	if (stop_kills_monitor(service))
+	if (kept)
+		print_keeper(service);
+	else if (stop_kills_monitor(service))
 		puts("\n# The stop signal must not reach the monitor.\nKillMode=mixed");
 	if (launch->wait_follower_ms && run_remote_followers(launch))
 		print_start_timeout(service, launch);

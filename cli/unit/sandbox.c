@@ -27,7 +27,9 @@ static const char usual_calls[] =
 	"personality pidfd_open poll ppoll prctl pread64 process_vm_readv process_vm_writev "
 	"pwrite64 read readlink readlinkat readv recvfrom recvmsg rt_sigaction rt_sigprocmask "
 	"sendfile sendmmsg sendmsg sendto setitimer setsid setsockopt shutdown signalfd4 socket "
-	"socketpair statfs sysinfo tgkill uname wait4 waitid write writev";
+	"socketpair statfs sysinfo tgkill umask uname wait4 waitid write writev";
+
+static const char keeper_calls[] = "getpgid getpgrp getsid rt_sigqueueinfo unlink unlinkat";
 
 static void loosen(const char *reason, const char *setting)
 {
@@ -68,6 +70,8 @@ static void loosen_filters(const struct service *service, const struct launch *l
 			    unusual_calls);
 		allow_calls("Its other calls, all of which @system-service has too.", usual_calls);
 	}
+	if (service_has(service, "SystemCallFilter") && policy_recovers(launch->policy))
+		allow_calls("Those that dmvx-run makes as the lasting parent.", keeper_calls);
 	if (service_has(service, "RestrictSUIDSGID"))
 		loosen("This would refuse the monitor's openat2.", "RestrictSUIDSGID=no");
 	if (service_has(service, "LockPersonality") && launch->policy->layout != LAYOUT_DISJOINT)

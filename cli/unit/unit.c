@@ -25,8 +25,12 @@ static const char help[] =
 	"  --wait-follower DURATION      default: " DEFAULT_WAIT "\n"
 	"  --policy FILE|NAME            default: the shipped policy of that name, if any\n"
 	"  --set SECTION.KEY=VALUE       override one policy setting; repeatable\n"
-	"  --on-event COMMAND            run for a divergence or a lost follower\n"
+	"  --on-event COMMAND            run for a divergence, a lost follower and the like\n"
 	"  --help, --version\n"
+	"\n"
+	"A divergence leaves the service failed. To keep serving through one, and through a\n"
+	"follower's reboot, add --set failure.on-divergence=recover and\n"
+	"--set failure.on-follower-loss=recover.\n"
 	"\n"
 	"Save it as /etc/systemd/system/SERVICE.service.d/" DROP_IN_NAME ", then run\n"
 	"\"systemctl daemon-reload\" and restart the service.";

@@ -24,7 +24,7 @@ static u64 flags_of(const struct task *task)
 }
 
 /* Memory that is read-only now counts too, if mprotect could change that. */
-static bool shares_writable_memory(struct task *task)
+bool shares_writable_memory(struct task *task)
 {
 	AUTO_FCLOSE FILE *maps = NULL;
 	struct mapping mapping;

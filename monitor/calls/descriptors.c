@@ -8,9 +8,10 @@
 
 #include "base/cleanup.h"
 #include "monitor/calls/internal.h"
-#include "monitor/mapped/mapped.h"
+#include "monitor/calls/outward.h"
 #include "monitor/calls/proc.h"
 #include "monitor/image/stand-in.h"
+#include "monitor/mapped/mapped.h"
 
 #define LISTED_MAX 4096
 
@@ -80,6 +81,7 @@ static struct file classified(struct task *task, u64 fd, struct file file)
 void descriptor_classify(struct task *task)
 {
 	task->call.file = classified(task, argument(&task->call, 0), task->call.file);
+	outward_classify(task);
 }
 
 u32 descriptor_flags(struct task *task, u64 fd)

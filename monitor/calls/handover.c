@@ -15,6 +15,7 @@ static struct concern {
 	struct hooks asking;
 } concerns[] = {
 	{ .row = ROW_bind, .kind = LETTER_BIND },
+	{ .row = ROW_listen, .kind = LETTER_LISTEN },
 	{ .row = ROW_connect, .kind = LETTER_CONNECT },
 	{ .row = ROW_unlinkat, .kind = LETTER_UNLINK },
 	{ .row = ROW_openat, .kind = LETTER_CREATE },
@@ -58,6 +59,8 @@ static bool ask(struct task *task, enum letter_kind kind, struct letter *reply)
 				   .tid = task->tracee.tid };
 	struct sockaddr_storage address;
 
+	if (kind == LETTER_LISTEN)
+		return keeper_ask(question, reply);
 	if (kind == LETTER_UNLINK || kind == LETTER_CREATE) {
 		question.body = task_read_path(task, argument(call, 1));
 		question.size = question.body ? (u32)strlen(question.body) : 0;

@@ -22,6 +22,7 @@ extern const struct hooks read_hooks, queue_hooks, await_signal_hooks, limit_hoo
 void hook_pass_turn(struct task *task, Dmvx__Annex *annex);
 void hook_execute_too(struct task *task, const Dmvx__Annex *annex);
 
+bool shares_writable_memory(struct task *task);
 void signal_note_mask(struct task *task);
 u32 descriptor_flags(struct task *task, u64 fd);
 bool exit_ends_process(const struct task *task);

@@ -7,13 +7,19 @@
 #include "monitor/flow/internal.h"
 #include "monitor/mapped/mapped.h"
 
+#define POLL_SECONDS 0.001
+
 static void end_stream(struct task *seated)
 {
+	const struct casualty *casualty = &seated->process->group->casualty;
 	struct task *holder;
 
 	do
 		holder = group_inherit_turn(seated);
-	while (!flow.setup.role->end_stream(holder));
+	while (!casualty->dissents && !flow.setup.role->end_stream(holder));
+	/* A follower that has diverged cannot find the stream's end, and is told of it instead. */
+	while (casualty->dissents && !casualty->has_ended)
+		fiber_sleep(POLL_SECONDS);
 	group_leave(holder, true);
 }
 

@@ -1,6 +1,7 @@
 /* The one place that decides what a failure means: the run ends with a status, or it goes on. */
 #include "base/cleanup.h"
 #include "monitor/flow/arrears.h"
+#include "monitor/run/casualty.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/recovery.h"
 #include "monitor/run/rejoin.h"
@@ -41,6 +42,15 @@ static int go_on_without(const struct failure *failure)
 	return GO_ON;
 }
 
+void run_detach(const char *asker)
+{
+	AUTO_FREE char *summary = text_format("the program goes on unprotected, as %s", asker);
+
+	log_notice(run.log, "%s", summary);
+	log_alarm(run.log, "detached", json_pack("{ss}", "summary", summary), -1);
+	run_drop_peers(~0U);
+}
+
 static int own_status(const struct failure *failure)
 {
 	return failure->status ?: program_has_started() ? STATUS_LOST : STATUS_CANNOT_START;
@@ -50,6 +60,9 @@ static void complain_as_leader(const char *reason)
 {
 	ending_freeze();
 	log_notice(run.log, "%s", reason);
+	if (!program_has_started())
+		log_alarm(run.log, "start-failed", json_pack("{so}", "summary", log_text(reason)),
+			  -1);
 	if (run.launched)
 		dup2(ending_open_terminal(), STDERR_FILENO);
 	complain("%s", reason);
@@ -88,10 +101,16 @@ static int judge_divergence(const struct failure *failure)
 {
 	bool detaches = run.policy->on_divergence == ON_DIVERGENCE_DETACH;
 
+	if (casualty_is_known(failure))
+		return GO_ON;
+	struct process *casualty = casualty_choose(failure);
+
 	recovery_note_alarm();
 	if (!failure->described && run.inquiring)
 		return GO_ON;
-	if (!detaches)
+	if (casualty)
+		ending_halt(casualty);
+	else if (!detaches)
 		ending_freeze();
 	/* Nothing runs meanwhile. The follower's answer brings it back here, described. */
 	if (!failure->described && !detaches && (peers_live() || failure->divergence.unexplained)) {
@@ -99,11 +118,13 @@ static int judge_divergence(const struct failure *failure)
 		return GO_ON;
 	}
 	divergence_report(failure);
+	if (casualty) {
+		casualty_kill(casualty);
+		return GO_ON;
+	}
 	if (!detaches || failure->wrecked)
 		return STATUS_DIVERGED;
-	log_notice(run.log,
-		   "the program goes on unprotected, as failure.on-divergence = detach asks");
-	run_drop_peers(~0U);
+	run_detach("failure.on-divergence = detach asks");
 	return GO_ON;
 }
 
@@ -129,7 +150,7 @@ int judge_as_follower(const struct failure *failure)
 			run.stand_in->diverged(failure);
 		log_notice(run.log,
 			   "the variant diverged from the leader; the leader's log has the report");
-		return STATUS_DIVERGED;
+		return casualty_dissent(failure) ? GO_ON : STATUS_DIVERGED;
 	}
 	if (failure->kind == FAILURE_LOST_PEER && !process_next(NULL))
 		return 0;

@@ -101,6 +101,7 @@ void divergence_tell_leader(const struct failure *failure)
 	side_set_backtrace(&own, failure->task);
 	cores_send(failure->task, signal_of(&own));
 	send_divergence(divergence);
+	backtrace_free(&own);
 }
 
 /* Adds what only the leader's host knows. Whatever a follower has put there is dropped. */

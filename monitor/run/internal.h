@@ -83,6 +83,7 @@ void run_decide(const struct failure *failure);
 void run_lose_peer(unsigned peer, const char *reason);
 _Noreturn void run_abort(int status, const char *format, ...) PRINTF_LIKE(2);
 void run_drop_peers(unsigned peers);
+void run_detach(const char *asker);
 int judge_as_leader(const struct failure *failure);
 int judge_as_follower(const struct failure *failure);
 
@@ -166,3 +167,4 @@ void status_stop(void);
 void timeouts_lead(void);
 void timeouts_follow(void);
 void timeouts_heard(unsigned peer);
+bool timeouts_is_silent(unsigned peer);

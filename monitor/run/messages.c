@@ -1,5 +1,6 @@
 /* Control messages: which each side takes, and what it does with them. Peers are not trusted. */
 #include "monitor/flow/arrears.h"
+#include "monitor/run/casualty.h"
 #include "monitor/run/cores.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/rejoin.h"
@@ -64,6 +65,8 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 	case DMVX__CONTROL__BODY_DIVERGENCE:
 		rejoin_date_divergence(peer, message->divergence);
 		divergence_heard(message->divergence);
+		if (!message->divergence->unexplained)
+			casualty_note_dissenter(peer, message->divergence->stream);
 		break;
 	case DMVX__CONTROL__BODY_FAILURE:
 		run_decide(&(struct failure){ .kind = FAILURE_LOST_PEER,
@@ -108,6 +111,9 @@ static void from_leader(unsigned peer, const Dmvx__Control *message)
 		break;
 	case DMVX__CONTROL__BODY_BEHIND:
 		rejoin_told(message->behind);
+		break;
+	case DMVX__CONTROL__BODY_ABANDON:
+		casualty_abandon(message->abandon);
 		break;
 	case DMVX__CONTROL__BODY_ATTENTION:
 		watch_attend(message->attention->stream, message->attention->position);

@@ -57,6 +57,11 @@ static void tell_keeper(enum remedy remedy)
 	latest = (struct alarm){ 0 };
 }
 
+void recovery_after_kill(void)
+{
+	tell_keeper(REMEDY_PROCESS);
+}
+
 void recovery_before_ending(const struct failure *failure, int status)
 {
 	if (!keeper_is_there())

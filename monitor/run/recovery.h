@@ -20,3 +20,6 @@ void recovery_before_ending(const struct failure *failure, int status);
 
 /* Keeps what the keeper needs of a divergence's event. */
 void recovery_note_report(const json_t *fields);
+
+/* The divergence that was last reported has been answered by killing one process. */
+void recovery_after_kill(void);

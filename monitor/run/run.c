@@ -16,6 +16,7 @@
 #include "monitor/run/crash.h"
 #include "monitor/run/mapped-files.h"
 #include "monitor/run/observe.h"
+#include "report/backtrace.h"
 
 #define DESCRIPTORS_MIN 256
 
@@ -148,6 +149,9 @@ bool run_hand_out(struct error *error)
 	const struct run_role *role = run.role;
 
 	blame_start();
+	/* Clients wait while a report is made. */
+	if (run.policy->on_divergence == ON_DIVERGENCE_RECOVER)
+		backtraces_hurry();
 	tasks_start(&(struct tasks_setup){ run.plan, run.window, run.loop, run.log, role->groups,
 					   run_decide, group_ends, barrier_before_death,
 					   role->keeps_unreaped });

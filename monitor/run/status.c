@@ -52,6 +52,9 @@ static const char *state(size_t followers)
 
 	if (!live)
 		return "unprotected";
+	for (unsigned peer = 0; peer < peers_count(); peer++)
+		if (live >> peer & 1 && timeouts_is_silent(peer))
+			return "silent";
 	return live == (1U << followers) - 1 ? "protected" : "degraded";
 }
 
@@ -79,9 +82,10 @@ static void detach(const struct ucred *asker)
 	divergence_conclude();
 	if (!peers_heard())
 		return;
-	log_notice(run.log, "the program goes on unprotected, as dmvx detach asks (uid %u, pid %d)",
-		   asker->uid, asker->pid);
-	run_drop_peers(~0U);
+	AUTO_FREE char *text =
+		text_format("dmvx detach asks (uid %u, pid %d)", asker->uid, asker->pid);
+
+	run_detach(text);
 }
 
 static json_t *ask_keeper(const char *request)

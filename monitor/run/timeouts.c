@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/order.h"
+#include "connector/link/deadline.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/rejoin.h"
 
@@ -13,6 +14,10 @@
 
 /* How much longer than another a variant may take to compute the same thing. */
 #define SLOWNESS_MAX 3
+
+/* dmvx status must not vouch for a follower for as long as the timeout lets it be silent. */
+#define ALIVE_SECONDS 0.5
+#define SILENT_MS 2000
 
 struct spent {
 	u64 user, all;
@@ -26,6 +31,7 @@ static const struct timing {
 } * timing;
 
 static unsigned silent_ticks[FOLLOWERS_MAX];
+static u64 heard_ms[FOLLOWERS_MAX];
 
 static u64 tick_ms(void)
 {
@@ -226,6 +232,12 @@ static void start(const struct timing *side)
 void timeouts_heard(unsigned peer)
 {
 	silent_ticks[peer] = 0;
+	heard_ms[peer] = now_ms();
+}
+
+bool timeouts_is_silent(unsigned peer)
+{
+	return now_ms() - heard_ms[peer] > SILENT_MS;
 }
 
 static void leader_moved(struct progress *progress)
@@ -255,9 +267,18 @@ static void say_alive(void)
 	rejoin_note_link(doubted_links(), tick_ms());
 }
 
+static void alive_tick(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void)loop, (void)timer, (void)events;
+	say_alive();
+}
+
 void timeouts_follow(void)
 {
+	static ev_timer timer;
 	static const struct timing following = { follower_moved, time_follower, say_alive };
 
 	start(&following);
+	ev_timer_init(&timer, alive_tick, ALIVE_SECONDS, ALIVE_SECONDS);
+	ev_timer_start(run.loop, &timer);
 }

@@ -30,6 +30,14 @@ struct watch {
 	LIST_ENTRY(group) link;
 };
 
+/* Kept by run/casualty.c, for a stream whose process has diverged and is killed alone. */
+struct casualty {
+	bool killed;	     /* The leader's. */
+	unsigned dissenters; /* The peers that wait to hear that the stream has ended. */
+	bool dissents, discards,
+		has_ended; /* A follower's, in the order in which they come true. */
+};
+
 struct group {
 	u32 stream;
 	u8 *buffer, *fetch;
@@ -51,6 +59,8 @@ struct group {
 	unsigned finished;  /* A bit for each peer. */
 	struct progress progress;
 	struct watch watch;
+	struct casualty casualty;
+	bool unguarded; /* Kept by calls/outward.c. */
 	pid_t last_pid; /* For a report that comes after the process has gone. */
 	char *last_executable;
 	LIST_ENTRY(group) link;

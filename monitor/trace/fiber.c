@@ -125,6 +125,11 @@ void fibers_stop(void)
 	stopped = true;
 }
 
+void fibers_resume(void)
+{
+	stopped = false;
+}
+
 static void alarm_rang(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	(void)loop, (void)events;

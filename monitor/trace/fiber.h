@@ -20,5 +20,6 @@ struct fiber *fiber_current(void);
 /* Runs the errand on the loop's own stack. A fiber that calls this waits until it is done. */
 void fiber_run_in_loop(void (*errand)(const void *), const void *argument);
 
-/* No fiber runs again. For the loop. */
+/* No fiber runs between these two. For the loop. */
 void fibers_stop(void);
+void fibers_resume(void);

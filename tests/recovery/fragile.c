@@ -173,6 +173,9 @@ static int answer(const char *request, int fd, char *reply, size_t room)
 		hijack();
 	if (!strcmp(request, "tell\n"))
 		dprintf(to_parent[1], "/run/told-%p", (void *)answer);
+	if (!strcmp(request, "flood\n") && dprintf(fd, "%p\n", (void *)answer))
+		while (dprintf(fd, "%200s", "") > 0)
+			;
 	if (!strcmp(request, "exec\n"))
 		execl("/proc/self/exe", "fragile", "diverge=/", NULL);
 	if (!strcmp(request, "deaf\n"))

@@ -219,12 +219,12 @@ def test_log_is_complete_when_a_daemon_ends(bed):
         expect(run.events("exit"), "the log has no exit")
 
 
-def only_listed_calls(bed):
+def only_listed_calls(bed, *options):
     """With an empty allow-list, systemd permits @default and what the drop-in adds."""
     analyze = need("systemd-analyze")
     if os.uname().machine != "x86_64":
         raise Skip("the list was drawn up on x86-64")
-    listed = " ".join(made(bed, "SystemCallFilter=@default")["SystemCallFilter"]).split()
+    listed = " ".join(made(bed, "SystemCallFilter=@default", *options)["SystemCallFilter"]).split()
     default = [word for line in output(analyze, "syscall-filter", "@default").splitlines()[2:]
                for word in line.split()]
     return [bed.build / "tests/operating/allowing", " ".join([*listed, *default, *SHELL_CALLS])]
@@ -250,3 +250,19 @@ def test_listed_calls_suffice(bed):
         run.finish(DIVERGED, ["divergence"])
         until(Path("event").exists, "the --on-event command to run")
         Path("event").unlink()
+
+
+def test_recovery(bed):
+    recover = "--set=failure.on-divergence=recover"
+    write("web.service", "[Service]\nExecStart=/bin/cat\n")
+    expect_in("failure.on-divergence=recover", unit(bed, "web"), "the offer")
+    forking = made(bed, "Type=forking\nPIDFile=/run/web.pid", recover)
+    expect_equal([forking.get(key) for key in ("Type", "PIDFile", "RestartPreventExitStatus")],
+                 [["notify"], [""], None], "the settings")
+    run = bed.start(["/bin/sh", "-c", "read _ && exec head /proc/self/maps"], recover,
+                    prefix=only_listed_calls(bed, recover))
+    run.tell("\n")
+    run.until(lambda: run.events("recovered"), "the restart")
+    dmvx(bed, "restart", "sh")
+    run.end_input()
+    run.finish(1, ["divergence"])

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import socket
 import subprocess
 import threading
@@ -73,6 +74,11 @@ def finish(bed, run, divergences):
     run.finish(0, ["divergence"] * divergences)
     expect_equal([event["status"] for event in run.events("exit")], [0], "the exit events")
     bed.expect_nothing_left()
+
+
+def footprint(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return len(os.listdir(f"/proc/{pid}/fd")), int(status.split("RssAnon:")[1].split()[0])
 
 
 def dmvx(bed, *words, status=0):

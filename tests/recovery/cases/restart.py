@@ -11,7 +11,7 @@ from testbed.run import DIVERGED
 from testbed.sandbox import WORK, has_other_users
 
 from .common import (PORT, RECOVER, TCP, UDP, ask, attack, connect, converse, dmvx, finish,
-                     never_refused, start, state, unix)
+                     footprint, never_refused, start, state, unix)
 
 FILE = WORK / "fragile.sock"
 FLAG = WORK / "flag"
@@ -64,6 +64,19 @@ def test_listens_in_another_way(bed):
     run.until(lambda: bed.leader.listens(PORT), "the new listener")
     expect(ask(), "no answer")
     finish(bed, run, 1)
+
+
+def test_port_of_the_kernels_choice(bed):
+    run = bed.start([bed.build / "tests/recovery/fragile", "tcp=0"], *RECOVER)
+
+    def own_listener():
+        lines = bed.leader.text("ss", "-Hltnp").splitlines()
+        return next((line for line in lines if '"fragile"' in line), None)
+
+    for _ in range(11):
+        port = int(run.until(own_listener, "the server").split()[3].split(":")[1])
+        attack(run, where=(*TCP[:2], ("127.0.0.1", port)))
+    expect(len(bed.leader.text("ss", "-Hltn").splitlines()) <= 10, "old listeners pile up")
 
 
 def test_not_for_another_user(bed):
@@ -182,11 +195,6 @@ def test_sigterm_at_any_moment(bed):
 def layout_of(pid):
     lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
     return [line.split("-")[0] for line in lines if " r-xp " in line]
-
-
-def footprint(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return len(os.listdir(f"/proc/{pid}/fd")), int(status.split("RssAnon:")[1].split()[0])
 
 
 def recover_often(bed, times):

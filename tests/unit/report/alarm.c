@@ -9,6 +9,7 @@
 
 #include "base/cleanup.h"
 #include "logged.h"
+#include "report/alarm.h"
 
 static char printed[8192];
 static struct {
@@ -150,6 +151,34 @@ static void the_command_inherits_nothing(void **state)
 	assert_command_succeeds();
 }
 
+static void a_command_that_fails_is_logged(void **state)
+{
+	int status = 0;
+
+	(void)state;
+	raise_alarm(open_log("it's here", "[ $# = 0 ] && exit 3"), fields_with("bad"));
+	assert_true(wait(&status) > 0);
+	assert_logged("it's here", 1, "message",
+		      "the --on-event command for a divergence event failed with status 3");
+}
+
+static void commands_do_not_pile_up(void **state)
+{
+	struct log *log = open_log("log", "true");
+	unsigned started = 0;
+
+	(void)state;
+	/* Until it is reaped, each counts as running. */
+	for (unsigned i = 0; i <= ALARM_COMMANDS_MAX; i++)
+		log_alarm(log, "divergence", fields_with("bad"), -1);
+	while (wait(NULL) > 0)
+		started++;
+	assert_int_equal(started, ALARM_COMMANDS_MAX);
+	log_alarm(log, "divergence", fields_with("bad"), -1);
+	assert_command_succeeds();
+	log_close(log);
+}
+
 static void the_command_outlives_its_directory(void **state)
 {
 	(void)state;
@@ -172,6 +201,8 @@ int main(void)
 		SCRATCH_TEST(a_full_disk_still_alarms),
 		SCRATCH_TEST(the_command_gets_any_event_without_holding_us_up),
 		SCRATCH_TEST(the_command_inherits_nothing),
+		SCRATCH_TEST(a_command_that_fails_is_logged),
+		SCRATCH_TEST(commands_do_not_pile_up),
 		SCRATCH_TEST(the_command_outlives_its_directory),
 	};
 

@@ -1,0 +1,75 @@
+"""A child that diverges is killed alone, where that is sound."""
+
+import os
+from pathlib import Path
+
+from testbed.checks import expect, expect_equal
+
+from .common import PORT, RECOVER, ask, attack, connect, converse, finish, footprint, start
+
+FORKING = "fork", f"tcp={PORT}"
+
+
+def ask_from_afar(bed, request):
+    """From the client's host, to which output takes the fast path."""
+    return bed.client.text("bash", "-c", f"exec 3<>/dev/tcp/{bed.leader.address}/{PORT};"
+                           f" echo {request} >&3; cat <&3 | wc -c")
+
+
+def test_others_go_on_until_the_fifth(bed):
+    bed.add_follower()
+    run = start(bed, *FORKING)
+    with connect() as other:
+        server = converse(other)["server"]
+        for request in "hijack", "exec", "leak", "tell", "exec":
+            attack(run, request, "process")
+            expect_equal(converse(other)["server"], server, "the other connection's server")
+        # It fills the ring while it runs ahead.
+        ask_from_afar(bed, "flood")
+        run.until(lambda: ask()["killed"] == 6, "the parent to see SIGKILL each time")
+        expect(not list(Path("/run").glob("told-*")), "the main process acted on what differed")
+        attack(run, "hijack", "restart")
+        expect_equal(converse(other), {}, "the other connection after a restart")
+    finish(bed, run, 7)
+
+
+def test_shared_memory_needs_a_restart(bed):
+    for setting in "ordered", "free":
+        run = start(bed, "shared", *FORKING,
+                    options=[*RECOVER, f"--set=replication.shared-memory={setting}"])
+        attack(run, "hijack", "restart")
+        ask()
+        finish(bed, run, 1)
+
+
+def test_a_shells_command(bed):
+    """ldd prints addresses, here into a pipe whose reader must get none of them."""
+    run = bed.start(["bash", "-c", "ldd /bin/true | wc -c; echo on"], *RECOVER)
+    run.finish(0, ["divergence"])
+    expect_equal(run.stdout(), "0\non\n", "the output")
+    expect_equal([event["how"] for event in run.events("recovered")], ["process"], "recoveries")
+    bed.expect_nothing_left()
+
+
+def test_many_at_once(bed):
+    run = start(bed, *FORKING)
+    connections = [connect() for _ in range(8)]
+    for connection in connections:
+        connection.send(b"exec\n")
+    run.until(lambda: len(run.events("recovered")) == 8, "eight recoveries")
+    expect_equal({event["how"] for event in run.events("recovered")}, {"process"}, "their kinds")
+    finish(bed, run, 8)
+
+
+def soak_thousand_kills(bed):
+    run = start(bed, *FORKING)
+    monitors = [host.named("fragile").tracer for host in (bed.leader, bed.follower)]
+    footprints = []
+    for _ in range(int(os.environ.get("DMVX_SOAK_REPEATS", 1000))):
+        ask("exec")
+        footprints.append([figure for pid in (run.pid, *monitors) for figure in footprint(pid)])
+    early, late = (list(map(min, zip(*part))) for part in (footprints[50:60], footprints[-10:]))
+    print(f"descriptors and KiB of dmvx-run and both monitors: {early}, and then {late}")
+    for before, after, slack in zip(early, late, (0, 64, 0, 512, 0, 512)):
+        expect(after <= before + slack, f"grown from {early} to {late}")
+    finish(bed, run, len(footprints))
