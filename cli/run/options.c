@@ -25,7 +25,7 @@ static const char help[] =
 	"  --name NAME                   the name in the log; default: the program's\n"
 	"  --log FILE                    append events here; default: $LOGS_DIRECTORY,\n"
 	"                                else your state directory\n"
-	"  --on-event COMMAND            run for a divergence, a crash or a lost follower,\n"
+	"  --on-event COMMAND            run for each alarm, recovery or failed start,\n"
 	"                                with the event on standard input\n"
 	"  --cores DIR                   make DIR, and leave each variant's core there at\n"
 	"                                a divergence or a crash\n"

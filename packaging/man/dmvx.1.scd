@@ -28,7 +28,7 @@ Each has *--help* and *--version*.
 	Work with policies: see *dmvx-policy*(5).
 
 *status* [--json|--prometheus] [_NAME_]
-	List runs as protected, degraded or unprotected. It fails unless all are protected.
+	List runs as protected, degraded, unprotected, silent or recovering. It fails unless all are protected.
 
 *detach* _NAME_
 	Let a run go on unprotected until it is restarted.
