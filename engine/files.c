@@ -9,6 +9,10 @@
 #define TOKENS_MAX (1U << 19)
 #define TOKEN_PROBES 4096
 
+/* No timer has a negative id. */
+#define TOKEN_REMOVED TOKEN_TIMER(-1)
+#define TOKEN_LAST_DELETED TOKEN_TIMER(-2)
+
 /* Each generation can double the tokens, which are never removed. Beyond this, there is no new one.
  */
 #define MANY_TOKENS (TOKENS_MAX / 8)
@@ -110,22 +114,28 @@ s64 file_open_local(struct call *call, u64 flags)
 }
 
 /*
- * Returns the address of the token's entry or of the free one that it would take, or 0. Entries
- * are never removed: there are only a few tokens for each pair of descriptor numbers in use.
+ * Returns the address of the token's entry or of the free one that it would take, or 0. A search
+ * must go on past an entry that has been removed, since the token may lie behind it.
  */
 static u64 token_place(struct call *call, u64 token, struct registration *found)
 {
 	u32 start = 2 * (u32)token + 0x9e3779b1U * (u32)(token >> TOKEN_FD_BITS);
+	u64 vacant = 0;
 
 	for (u32 i = 0; i < TOKEN_PROBES; i++) {
 		u64 at = call->seat->window + TOKENS_AT + (start + i) % TOKENS_MAX * sizeof(*found);
 
 		if (!host_read(call, found, at, sizeof(*found)))
-			break;
-		if (!found->token || found->token == token)
+			return 0;
+		if (found->token == token)
 			return at;
+		if (!vacant && (!found->token || found->token == TOKEN_REMOVED))
+			vacant = at;
+		if (!found->token)
+			break;
 	}
-	return 0;
+	found->token = 0;
+	return vacant;
 }
 
 bool token_save(struct call *call, u64 token, u64 word)
@@ -144,6 +154,22 @@ bool token_find(struct call *call, u64 token, u64 *word)
 		return false;
 	*word = entry.word;
 	return true;
+}
+
+/*
+ * The kernel does not reuse a timer's id, so its token must go. But its last signal may still be
+ * waiting, so each token stays until the next timer is deleted.
+ */
+void token_retire_timer(struct call *call, u64 id)
+{
+	struct registration entry;
+	u64 earlier, at;
+
+	if (token_find(call, TOKEN_LAST_DELETED, &earlier) &&
+	    (at = token_place(call, TOKEN_TIMER(earlier), &entry)) && entry.token)
+		host_write(call, at, &(struct registration){ .token = TOKEN_REMOVED },
+			   sizeof(entry));
+	token_save(call, TOKEN_LAST_DELETED, id);
 }
 
 static struct epoll_history history_get(struct call *call)

@@ -71,6 +71,7 @@ bool file_can_open_local(u64 flags);
 
 bool token_save(struct call *call, u64 token, u64 word);
 bool token_find(struct call *call, u64 token, u64 *word);
+void token_retire_timer(struct call *call, u64 id);
 
 /*
  * A registration can outlive its descriptor's number, if the file has a duplicate. So after each

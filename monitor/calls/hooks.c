@@ -119,6 +119,12 @@ static void keep_timer_value(struct task *task, const Dmvx__Annex *annex)
 		token_save(call, TOKEN_TIMER(id), value);
 }
 
+static void forget_timer_value(struct task *task, const Dmvx__Annex *annex)
+{
+	(void)annex;
+	token_retire_timer(&task->call, argument(&task->call, 0));
+}
+
 /* A process that is really undumpable cannot be read by an unprivileged monitor. */
 static void emulate_dumpable(struct task *task, Dmvx__Annex *annex)
 {
@@ -192,6 +198,7 @@ static const struct hooks pseudo_hooks = { .lead = hook_pass_turn };
 static const struct hooks fault_hooks = { .lead = hook_pass_turn, .after = deliver_fault };
 static const struct hooks own_hooks = { .lead = lead_own, .follow = follow_own };
 static const struct hooks robust_hooks = { .follow = note_robust_list };
+static const struct hooks timer_end_hooks = { .after = forget_timer_value };
 static const struct hooks timer_hooks = { .after = keep_timer_value };
 static const struct hooks dumpable_hooks = { .lead = emulate_dumpable };
 static const struct hooks moving_hooks = { .lead = change_directory, .follow = follow_directory };
@@ -211,6 +218,7 @@ static const struct hooks *const by_hook[HOOK_COUNT] = {
 	[HOOK_SIGACTION] = &own_hooks,
 	[HOOK_SIGRETURN] = &own_hooks,
 	[HOOK_TIMER_CREATE] = &timer_hooks,
+	[HOOK_TIMER_DELETE] = &timer_end_hooks,
 	[HOOK_ROBUST_LIST] = &robust_hooks,
 	[HOOK_RLIMIT] = &limit_hooks,
 	[HOOK_PI_FUTEX] = &futex_hooks,

@@ -37,7 +37,7 @@ struct image {
 	struct {
 		u64 entry, bytes; /* No entry once they are settled. */
 	} own_random;
-	unsigned module_count;
+	u64 module_count;
 	struct range modules[MODULES_MAX];
 	struct range stubs[STUB_AREAS_MAX]; /* The free part of each. */
 	u64 sites[SITES_MAX];		    /* Those already patched, or found unfit. */

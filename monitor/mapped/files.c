@@ -69,9 +69,12 @@ static struct mapped_file *identified(u64 device, u64 inode, bool add)
 
 	if (found || !add)
 		return found ? *found : NULL;
+	/* The count wraps. */
+	while (!++count || tfind(&count, &by_number, compare_u32))
+		;
 	file = slab_new(&file_slabs);
 	*file = (struct mapped_file){
-		.number = ++count, .fd = -1, .identity = { device, inode }, .watch = -1
+		.number = count, .fd = -1, .identity = { device, inode }, .watch = -1
 	};
 	must(tsearch(file, &by_number, compare_u32));
 	must(tsearch(file, &by_identity, compare_identities));
