@@ -3,9 +3,11 @@
  * watched views go into an arena, far from other memory, and a process that has one gets a second
  * filter, which traps those calls there. A view at an address that the program chose needs another.
  */
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "monitor/mapped/internal.h"
@@ -86,6 +88,9 @@ void traps_cover(struct task *task, struct range addresses)
 		addresses = EVERYTHING;
 	s64 result = add_filter(task, addresses);
 
+	/* A process that has given up CAP_SYS_ADMIN can get a filter only with no_new_privs. */
+	if (result == -EACCES && !TASK_CALL(task, SYS_prctl, PR_SET_NO_NEW_PRIVS, 1))
+		result = add_filter(task, addresses);
 	if (result)
 		task_fail(task, "cannot add a seccomp filter for a shared mapping of a file: %s",
 			  strerror((int)-result));

@@ -1,6 +1,7 @@
 /* Running other programs, and changing what a process may do. */
 #include <grp.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "tests/programs/check.h"
@@ -142,6 +143,19 @@ CASE(drop_privileges, .needs = needs_root)
 	expect_exit(start_child(expect_nobody), 0);
 	expect_text(fd, "text");
 	OK(execl("/usr/bin/id", "id", "-u", NULL));
+}
+
+CASE(map_after_dropping_privileges, .needs = needs_root)
+{
+	int fd = make_file("file", "text");
+
+	OK(setuid(NOBODY));
+	char *text = mmap(NULL, 4, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	CHECK(text != MAP_FAILED);
+	text[0] = 'n';
+	OK(munmap(text, 4));
+	expect_text(fd, "next");
 }
 
 CASE(not_dumpable)
