@@ -14,9 +14,12 @@
 	(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SETTLS | \
 	 CLONE_CHILD_CLEARTID)
 
-#define NAMESPACE_FLAGS                                                                \
-	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | \
-	 CLONE_NEWPID | CLONE_NEWNET)
+/*
+ * These would change the meaning of paths and ids that the monitor goes by. A new network or host
+ * name does not: only the leader's calls meet them, so only the leader's child gets them.
+ */
+#define REFUSED_NAMESPACES \
+	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID)
 
 static u64 flags_of(const struct task *task)
 {
@@ -76,7 +79,7 @@ static void lead_clone(struct task *task, Dmvx__Annex *annex)
 
 	/* The file map is the process's, every task must be traced, and unshare is refused too. */
 	if (!(flags & CLONE_THREAD) != !(flags & CLONE_FILES) ||
-	    flags & (CLONE_UNTRACED | NAMESPACE_FLAGS) ||
+	    flags & (CLONE_UNTRACED | REFUSED_NAMESPACES) ||
 	    (flags & CLONE_THREAD && flags & CLONE_VFORK)) {
 		notice("clone with flags %#lx fails: dmvx does not support them", flags);
 		call->result = -EINVAL;

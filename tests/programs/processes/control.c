@@ -168,6 +168,41 @@ CASE(kill_stopped)
 	expect_death(child, SIGKILL);
 }
 
+static void needs_namespaces(void)
+{
+	pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWNET | CLONE_NEWUTS | SIGCHLD, 0, 0, 0, 0);
+
+	if (!child)
+		_exit(0);
+	if (child < 0)
+		skip("this process may not make namespaces");
+	waitpid(child, NULL, 0);
+}
+
+static bool shares_namespace(pid_t other, const char *kind)
+{
+	struct stat own, others;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/self/ns/%s", kind);
+	OK(stat(path, &own));
+	snprintf(path, sizeof(path), "/proc/%d/ns/%s", other, kind);
+	OK(stat(path, &others));
+	return own.st_ino == others.st_ino;
+}
+
+CASE(own_network_and_host_name, .needs = needs_namespaces)
+{
+	pid_t child = OK(syscall(SYS_clone, CLONE_NEWNET | CLONE_NEWUTS | SIGCHLD, 0, 0, 0, 0));
+
+	if (!child) {
+		CHECK(!shares_namespace(getppid(), "net") && !shares_namespace(getppid(), "uts"));
+		CHECK(shares_namespace(getppid(), "ipc"));
+		_exit(0);
+	}
+	expect_exit(child, 0);
+}
+
 CASE(no_namespaces, .monitored_only = true, .notice = "clone with flags")
 {
 	FAILS(syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0), EINVAL);
