@@ -42,13 +42,13 @@ class Probe:
             time.sleep(0.002)
 
     def pause_ms(self, start: float, end: float) -> float:
-        return 1000 * max(later - earlier for earlier, later in zip(self.answered, self.answered[1:])
-                          if later > start and earlier < end)
+        gaps = zip(self.answered, self.answered[1:])
+        return 1000 * max(then - last for last, then in gaps if then > start and last < end)
 
 
 def load(bed: Bed, seconds: int) -> dict[str, int]:
-    output = bed.client.text(need("wrk"), "-t1", "-c10", f"-d{seconds}s", "--timeout=60s", "--script",
-                             sandbox.SOURCE / "tests/lib/testbed/summary.lua",
+    output = bed.client.text(need("wrk"), "-t1", "-c10", f"-d{seconds}s", "--timeout=60s",
+                             "--script", sandbox.SOURCE / "tests/lib/testbed/summary.lua",
                              clients.url(bed, PAGE), timeout=seconds + PATIENCE)
     return dict(json.loads(output.splitlines()[-1]))
 
@@ -61,7 +61,8 @@ def measure(bed: Bed, server: servers.Server, seconds: int) -> str:
     probe, attacks = Probe(), []
     with ThreadPoolExecutor(2) as pool:
         try:
-            probing, loading = pool.submit(probe.run, address, page), pool.submit(load, bed, seconds + 1)
+            probing = pool.submit(probe.run, address, page)
+            loading = pool.submit(load, bed, seconds + 1)
             due = time.monotonic() + 0.5
             for count in range(1, seconds + 1):
                 time.sleep(max(0, due - time.monotonic()))
@@ -69,6 +70,7 @@ def measure(bed: Bed, server: servers.Server, seconds: int) -> str:
                 attacks.append(time.monotonic())
                 clients.get(address, "bug")
                 run.until(lambda: run.read("log").count('"recovered"') >= count, "the recovery")
+            due = max(due, time.monotonic())  # A busy machine falls behind.
             summary = loading.result()
             run.until(lambda: probe.answered and probe.answered[-1] > due, "a last answer")
         finally:
@@ -88,7 +90,8 @@ def measure(bed: Bed, server: servers.Server, seconds: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/recovery/run", description=__doc__)
-    parser.add_argument("--seconds", type=int, default=60, metavar="N", help="for each server; default: 60")
+    parser.add_argument("--seconds", type=int, default=60, metavar="N",
+                        help="for each server; default: 60")
     parser.add_argument("--build", type=Path, metavar="DIR", help="measure this finished build",
                         default=sandbox.SOURCE / os.environ.get("DMVX_BUILD", "build"))
     arguments = parser.parse_args()
@@ -97,7 +100,8 @@ def main() -> None:
     build = arguments.build.resolve()
     with skipping():
         sandbox.enter(keep=[build])
-        print("| Server | Attacks | Median pause, ms | Longest, ms | Refused | Innocent requests that failed |")
+        print("| Server | Attacks | Median pause, ms | Longest, ms | Refused "
+              "| Innocent requests that failed |")
         print("|---|---|---|---|---|---|")
         with make_bed(build) as bed:
             for make in servers.lighttpd, servers.nginx:
