@@ -104,8 +104,8 @@ def main() -> None:
               "| Innocent requests that failed |")
         print("|---|---|---|---|---|---|")
         with make_bed(build) as bed:
-            for make in servers.lighttpd, servers.nginx:
-                print(measure(bed, make(bed), arguments.seconds), flush=True)
+            for server in servers.lighttpd(bed), servers.nginx(bed):
+                print(measure(bed, server, arguments.seconds), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-/* Preloaded into a web server, this gives it a bug: "GET /bug" is answered with an address of code. */
+/* Preloaded, this gives a web server a bug: it answers "GET /bug" with an address of code. */
 #undef _FORTIFY_SOURCE
 #include <string.h>
 #include <sys/socket.h>

@@ -70,6 +70,7 @@ def soak_thousand_kills(bed):
         footprints.append([figure for pid in (run.pid, *monitors) for figure in footprint(pid)])
     early, late = (list(map(min, zip(*part))) for part in (footprints[50:60], footprints[-10:]))
     print(f"descriptors and KiB of dmvx-run and both monitors: {early}, and then {late}")
-    for before, after, slack in zip(early, late, (0, 64, 0, 512, 0, 512)):
+    # A monitor has two descriptors for each child whose stream has yet to end.
+    for before, after, slack in zip(early, late, (0, 64, 4, 512, 4, 512)):
         expect(after <= before + slack, f"grown from {early} to {late}")
     finish(bed, run, len(footprints))

@@ -96,3 +96,27 @@ def soak_postgresql_loses_no_write(bed):
     run.process.terminate()
     run.finish(0, ["divergence"] * 2)
     bed.expect_nothing_left()
+
+
+def test_ssh_session_outlives_another(bed):
+    sshd, key, host_key = need("sshd"), WORK / "key", WORK / "host-key"
+    if not has_other_users():
+        raise Skip("sshd needs a second user")
+    for path in key, host_key:
+        call("ssh-keygen", "-qN", "", "-ted25519", "-f", path)
+    Path("/run/sshd").mkdir(exist_ok=True)
+    run = bed.start([sshd, "-Def/dev/null", "-p2222", "-h", host_key, "-oStrictModes=no",
+                     f"-oAuthorizedKeysFile={key}.pub"], "--policy=ssh", *RECOVER)
+    run.until(lambda: bed.leader.listens(2222), "sshd")
+    ssh = ["ssh", "-F/dev/null", "-p2222", "-i", key, "-oBatchMode=yes", "-oLogLevel=error",
+           "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", bed.leader.address]
+    with subprocess.Popen([*ssh, "cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          bufsize=0) as session:
+        def expect_echo():
+            session.stdin.write(b"echo\n")
+            expect_equal(session.stdout.readline(), b"echo\n", "the session's echo")
+
+        expect_echo()
+        expect_equal(call(*ssh, "ldd /bin/true; echo on"), b"on\n", "the other session's output")
+        expect_echo()
+    expect_equal([event["how"] for event in run.events("recovered")], ["process"], "recoveries")
