@@ -11,7 +11,9 @@ struct walk {
 	pid_t tid;
 	struct unwind_start start;
 	Dwfl *modules;
-	Dmvx__Side *side;
+	Dmvx__Side *side; /* It gets described frames; or else only addresses are wanted. */
+	u64 *addresses;
+	unsigned room;
 };
 
 bool unwind_read(pid_t tid, u64 address, u64 *word)
@@ -85,7 +87,7 @@ static void leave_wild_call(struct walk *walk)
 
 void backtrace_take(Dmvx__Side *side, pid_t tid, const struct unwind_start *start)
 {
-	struct walk walk = { tid, *start, modules_open(tid), side };
+	struct walk walk = { tid, *start, modules_open(tid), .side = side };
 
 	side->n_backtrace = 0;
 	side->backtrace = must(calloc(BACKTRACE_MAX, sizeof(Dmvx__Frame *)));
@@ -94,6 +96,23 @@ void backtrace_take(Dmvx__Side *side, pid_t tid, const struct unwind_start *star
 		dwfl_getthread_frames(walk.modules, tid, take_frame, &walk);
 	if (!side->n_backtrace)
 		add_frame(&walk, start->pc);
+	dwfl_end(walk.modules);
+}
+
+static int take_address(Dwfl_Frame *frame, void *argument)
+{
+	struct walk *walk = argument;
+
+	return dwfl_frame_pc(frame, walk->addresses++, NULL) && --walk->room ? DWARF_CB_OK
+									     : DWARF_CB_ABORT;
+}
+
+void backtrace_addresses(u64 *addresses, unsigned room, pid_t tid, const struct unwind_start *start)
+{
+	struct walk walk = { tid, *start, modules_open(tid), .addresses = addresses, .room = room };
+
+	if (dwfl_attach_state(walk.modules, NULL, tid, &task_access, &walk))
+		dwfl_getthread_frames(walk.modules, tid, take_address, &walk);
 	dwfl_end(walk.modules);
 }
 

@@ -19,6 +19,10 @@ struct unwind_start {
 void backtrace_take(Dmvx__Side *side, pid_t tid, const struct unwind_start *start);
 void backtrace_free(Dmvx__Side *side);
 
+/* Only the innermost addresses, which takes no debug information. Unknown ones are left alone. */
+void backtrace_addresses(u64 *addresses, unsigned room, pid_t tid,
+			 const struct unwind_start *start);
+
 /* The frame for one address in a task, made with malloc. */
 Dmvx__Frame *backtrace_locate(pid_t tid, u64 address);
 

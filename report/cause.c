@@ -15,6 +15,14 @@ static const struct cause tampering = {
 		"as an attack, or as a stray write from a memory bug.",
 };
 
+static const struct cause finding = {
+	.code = "sanitizer",
+	.text = "The follower's sanitizer found a memory error or undefined behaviour. The first "
+		"frame of the follower's backtrace is the faulty line. The leader ran the same "
+		"line "
+		"unchecked, and may have gone on as far as its next lockstep call.",
+};
+
 static const struct cause misprediction = {
 	.code = "misprediction",
 	.text = "Nothing differed between the variants, but the policy stops at any result that "
@@ -208,6 +216,8 @@ struct cause likely_cause(const struct evidence *evidence)
 
 	if (evidence->kind == DMVX__DIVERGENCE__KIND__TAMPER)
 		return tampering;
+	if (evidence->kind == DMVX__DIVERGENCE__KIND__SANITIZER)
+		return finding;
 	if (evidence->mispredicted)
 		return misprediction;
 	if (has_crashed(leader) != has_crashed(follower))

@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "proto/print.h"
+#include "report/finding.h"
 #include "report/variant.h"
 
 #define HISTORY_MAX 32
@@ -18,6 +19,7 @@ static const char *const kind_names[] = {
 	[DMVX__DIVERGENCE__KIND__SIGNAL] = "signal",
 	[DMVX__DIVERGENCE__KIND__TIMEOUT] = "timeout",
 	[DMVX__DIVERGENCE__KIND__TAMPER] = "tamper",
+	[DMVX__DIVERGENCE__KIND__SANITIZER] = "sanitizer",
 };
 
 static struct testimony testimony_of(const Dmvx__Side *side)
@@ -95,6 +97,8 @@ static char *difference(const struct evidence *evidence)
 	switch (evidence->kind) {
 	case DMVX__DIVERGENCE__KIND__TAMPER:
 		return text_format("a variant tampered with its monitor");
+	case DMVX__DIVERGENCE__KIND__SANITIZER:
+		return text_format("the follower's sanitizer found a fault");
 	case DMVX__DIVERGENCE__KIND__TIMEOUT:
 		return text_format("one variant timed out while the other waited at %s", name);
 	case DMVX__DIVERGENCE__KIND__DATA:
@@ -176,6 +180,11 @@ json_t *divergence_fields(const Dmvx__Divergence *divergence, enum log_data data
 		json_object_set_new(fields, "argument", json_integer(evidence.argument + 1));
 	if (evidence.has_offset)
 		json_object_set_new(fields, "offset", json_integer((json_int_t)evidence.offset));
+	/* No call differed, and the leader may be any distance past the fault. */
+	if (evidence.kind == DMVX__DIVERGENCE__KIND__SANITIZER)
+		json_object_del(fields, "took_effect");
+	if (divergence->finding && data != LOG_DATA_NONE)
+		json_object_set_new(fields, "finding", finding_lines(divergence->finding));
 	set_text(fields, "detail", divergence->detail);
 	json_object_set_new(fields, "cause", cause_of(&evidence, data));
 	json_object_set_new(fields, "variants",

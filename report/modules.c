@@ -129,20 +129,35 @@ static void describe_module(Dmvx__Frame *frame, Dwfl_Module *module, u64 address
 		frame->build_id = hex_encode(id, (size_t)id_size);
 }
 
+/* clang writes no index from addresses to units, without which older libdw finds no line. */
+static Dwarf_Line *line_at(Dwfl_Module *module, u64 address)
+{
+	Dwarf_Addr bias;
+	Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias);
+
+	if (unit && dwarf_haspc(unit, address - bias) > 0)
+		return dwarf_getsrc_die(unit, address - bias);
+	for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, &bias));)
+		if (dwarf_haspc(unit, address - bias) > 0)
+			return dwarf_getsrc_die(unit, address - bias);
+	return NULL;
+}
+
 static void describe_source(Dmvx__Frame *frame, Dwfl_Module *module, u64 address)
 {
 	GElf_Off into;
 	GElf_Sym symbol;
 	int number = 0;
 	const char *name = dwfl_module_addrinfo(module, address, &into, &symbol, NULL, NULL, NULL);
-	Dwfl_Line *line = dwfl_module_getsrc(module, address);
+	Dwarf_Line *line = line_at(module, address);
 
 	/* In a stripped file, the nearest symbol without a size is seldom the right one. */
 	if (name && into < symbol.st_size) {
 		frame->function = must(strndup(name, strcspn(name, "@")));
 		frame->has_exported = frame->exported = GELF_ST_BIND(symbol.st_info) != STB_LOCAL;
 	}
-	frame->file = copy(dwfl_lineinfo(line, NULL, &number, NULL, NULL, NULL));
+	dwarf_lineno(line, &number);
+	frame->file = copy(dwarf_linesrc(line, NULL, NULL));
 	frame->has_line = frame->file && number > 0;
 	frame->line = (u32)number;
 }

@@ -15,3 +15,10 @@ foreach(heap system typed)
     C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${DMVX_LIB})
   install(TARGETS dmvx-heap-${heap} DESTINATION lib/dmvx)
 endforeach()
+
+# Every variant preloads this if a follower, or a replay, may be another build.
+add_library(dmvx-builds MODULE builds/allocator.c)
+target_link_libraries(dmvx-builds PRIVATE hardened -Wl,--no-as-needed gcc_s m)
+target_link_options(dmvx-builds PRIVATE -Wl,-z,defs,-z,initfirst)
+set_target_properties(dmvx-builds PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${DMVX_LIB})
+install(TARGETS dmvx-builds DESTINATION lib/dmvx)

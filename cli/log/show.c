@@ -163,12 +163,24 @@ static void show_history(const json_t *history)
 	}
 }
 
+static void show_finding(const json_t *lines)
+{
+	if (json_array_size(lines))
+		page_heading("The sanitizer's report");
+	for (size_t i = 0; i < json_array_size(lines); i++) {
+		AUTO_FREE char *line = value_text(json_array_get(lines, i));
+
+		page_print(INK_PLAIN, "  %s\n", line);
+	}
+}
+
 static void show_divergence(const json_t *event)
 {
 	const json_t *variants = json_object_get(event, "variants");
 
 	show_cause(json_object_get(event, "cause"));
 	show_shipped_policy(event);
+	show_finding(json_object_get(event, "finding"));
 	show_calls(event, variants);
 	show_bytes(event);
 	show_backtraces(variants);

@@ -335,6 +335,8 @@ static void enter_new_image(struct task *task, const Dmvx__Annex *annex)
 		return;
 	mapped_files_tell(process->group);
 	layout_arrange(task, annex->image);
+	if (calls.follower_exec && own_path(annex->image->path) == calls.follower_exec)
+		sanitizer_expect(task);
 	for (size_t i = 0; i < annex->image->n_descriptors; i++)
 		predict_note(&task->call, annex->image->descriptors[i], true);
 	signal_note_mask(task);

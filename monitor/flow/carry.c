@@ -58,6 +58,8 @@ static bool carry_private(struct task *task)
 		image_note_call(task);
 	else if (carry_loader(task))
 		return true;
+	if (sanitizer_carry(task))
+		return true;
 	if (task->call.row->flags & ROW_PROBE && task->seat.plan->any_builds) {
 		tracee_return(&task->tracee, -task->call.row->error);
 		return true;

@@ -29,8 +29,11 @@ void image_note_call(struct task *task)
 	if (!task->process->executable)
 		return;
 	task->process->image->started = images.started = true;
-	/* No sooner, or the call that settles them could stay in process. */
-	if (random_bytes_settle(task))
+	/*
+	 * No sooner, or the call that settles them could stay in process. And not for a sanitizer,
+	 * whose own calls would go to ipmon, which compares everything.
+	 */
+	if (random_bytes_settle(task) && !sanitizer_is_present(task))
 		arbiter_start(task);
 }
 

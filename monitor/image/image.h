@@ -6,6 +6,7 @@
 
 #include <sys/resource.h>
 
+#include "monitor/image/sanitizer.h"
 #include "monitor/image/seed.h"
 #include "monitor/tasks/task.h"
 #include "policy/policy.h"

@@ -16,6 +16,7 @@
 #define STUB_AREAS_MAX 8
 #define STUB_AREA_SIZE PAGE_SIZE_MAX
 #define SITES_MAX 512
+#define RUNTIMES_MAX 4
 #define AUXILIARY_MAX 64
 #define STACK_GAP_MAX (8 * KIB)
 
@@ -23,6 +24,12 @@ struct loader_file {
 	bool open, is_shim, mapped, agreed;
 	int fd;
 	u64 name; /* A digest of its path. */
+};
+
+/* A sanitizer's runtime, and where its file is mapped. */
+struct placed_runtime {
+	const struct runtime *runtime;
+	u64 start;
 };
 
 struct image {
@@ -42,6 +49,10 @@ struct image {
 	struct range stubs[STUB_AREAS_MAX]; /* The free part of each. */
 	u64 sites[SITES_MAX];		    /* Those already patched, or found unfit. */
 	struct loader_file loader_files[LOADER_FILES_MAX];
+	bool is_other_build; /* It is the one that --follower-exec names. */
+	unsigned runtime_count;
+	struct placed_runtime runtimes[RUNTIMES_MAX];
+	int runtime_fd; /* The one file that they have open, or negative. */
 };
 
 extern struct images {

@@ -31,7 +31,7 @@ struct loader_role {
 	s64 (*open)(struct task *task, const char *path, bool *table_was_full);
 };
 
-static struct shim shims[2];
+static struct shim shims[3];
 static unsigned shim_count;
 
 static bool add_shim(const char *name, const char *file, struct error *error)
@@ -51,6 +51,8 @@ bool loader_open_shims(struct error *error)
 						: "lib/dmvx/libdmvx-heap-system.so";
 
 	return add_shim("/dmvx/libdmvx-shims.so", "lib/dmvx/libdmvx-shims.so", error) &&
+	       (!images.setup.policy->any_builds ||
+		add_shim("/dmvx/libdmvx-builds.so", "lib/dmvx/libdmvx-builds.so", error)) &&
 	       (!images.setup.policy->typed_heap || add_shim("/dmvx/libdmvx-heap.so", heap, error));
 }
 
@@ -335,6 +337,7 @@ s64 loader_map(struct task *task)
 	if (is_first && !is_error(start)) {
 		file->mapped = true;
 		layout_add_module(task->process, (u64)start, arguments[1]);
+		sanitizer_note_library(task, file->fd, (u64)start);
 	}
 	return start;
 }

@@ -152,7 +152,7 @@ void site_consider(struct task *task)
 
 	if (arbiter_is_module() || !plan_is_in_process(images.setup.plan, task->call.decoded.row) ||
 	    process->borrowed || range_holds(process->image->loader, site) ||
-	    !is_new(process->image, site))
+	    sanitizer_shares_site(task) || !is_new(process->image, site))
 		return;
 	u64 function = function_of(task, site - 1);
 

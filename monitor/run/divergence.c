@@ -6,6 +6,7 @@
 #include "monitor/run/mapped-files.h"
 #include "monitor/run/recovery.h"
 #include "report/divergence.h"
+#include "report/finding.h"
 #include "report/side.h"
 
 /* More output than this could keep an alarm waiting on a slow link. */
@@ -99,6 +100,11 @@ void divergence_tell_leader(const struct failure *failure)
 	side_set_process(&own, group, failure->task);
 	send_alarm(divergence);
 	side_set_backtrace(&own, failure->task);
+	if (divergence->finding) {
+		finding_trim_backtrace(&own);
+		divergence->finding = task_keep(
+			failure->task, finding_symbolise(whole.finding, failure->task->tracee.tid));
+	}
 	cores_send(failure->task, signal_of(&own));
 	send_divergence(divergence);
 	backtrace_free(&own);

@@ -27,7 +27,8 @@ becomes the program, and prints nothing while all is well.
 	Keep trying this long at the start.
 
 *--follower-exec* _PATH_
-	Followers run this build in place of _PROGRAM_.
+	Followers run this build in place of _PROGRAM_. It may be built with
+	AddressSanitizer or UndefinedBehaviorSanitizer, whose first finding is a divergence.
 
 *--policy* _FILE_|_NAME_, *--set* _SECTION_._KEY_=_VALUE_
 	The policy, and overrides of its settings: see *dmvx-policy*(5).

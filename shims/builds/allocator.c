@@ -1,0 +1,20 @@
+/*
+ * Every variant loads this where a follower may be another build, whose malloc is a sanitizer's.
+ *
+ * glibc's allocator makes a few calls that are recorded, and such a follower would never make them.
+ * It draws a random key when it starts, so it is started here in every variant, before any other
+ * constructor can allocate. It reads settings from /proc and /sys for threads' arenas, so it gets
+ * only one: threads take turns anyway.
+ *
+ * The library also depends on libgcc_s and libm, as a sanitizer's runtime does. Otherwise the
+ * leader alone would load them later, as glibc does for pthread_exit().
+ */
+#include <malloc.h>
+
+/* glibc's own, which no other allocator intercepts. */
+int glibc_mallopt(int parameter, int value) __asm__("__libc_mallopt");
+
+__attribute__((constructor)) static void start_allocator(void)
+{
+	glibc_mallopt(M_ARENA_MAX, 1);
+}
