@@ -16,9 +16,15 @@ foreach(heap system typed)
   install(TARGETS dmvx-heap-${heap} DESTINATION lib/dmvx)
 endforeach()
 
-# Every variant preloads this if a follower, or a replay, may be another build.
-add_library(dmvx-builds MODULE builds/allocator.c)
-target_link_libraries(dmvx-builds PRIVATE hardened -Wl,--no-as-needed gcc_s m)
-target_link_options(dmvx-builds PRIVATE -Wl,-z,defs,-z,initfirst)
-set_target_properties(dmvx-builds PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${DMVX_LIB})
-install(TARGETS dmvx-builds DESTINATION lib/dmvx)
+# Every variant preloads the first if a follower may be another build, and else the second if a replay may.
+foreach(shim builds recorded)
+  add_library(dmvx-${shim} MODULE builds/allocator.c)
+  target_link_libraries(dmvx-${shim} PRIVATE hardened)
+  target_link_options(dmvx-${shim} PRIVATE -Wl,-z,defs,-z,initfirst)
+  set_target_properties(dmvx-${shim} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${DMVX_LIB})
+  install(TARGETS dmvx-${shim} DESTINATION lib/dmvx)
+endforeach()
+
+# A sanitizer's runtime needs these. Otherwise the leader alone would load them later, as glibc does
+# for pthread_exit(). A replay passes over the libraries that the leader loaded.
+target_link_libraries(dmvx-builds PRIVATE -Wl,--no-as-needed gcc_s m)

@@ -50,11 +50,13 @@ static bool matches(struct task *task, struct received *record)
 static bool receive_past(struct task *task, struct received *record, enum record_type type)
 {
 	for (unsigned count = 0; record_receive(task, record); count++) {
+		if (record->header.row == ROW_library && loader_ignores_libraries(task))
+			continue;
 		if (record->header.type != type ||
 		    (type == RECORD_ENTRY &&
 		     !(record->header.flags & RECORD_PIECE && data_is_compared(&task->call))))
 			return true;
-		if (count == PIECES_MAX)
+		if (count >= PIECES_MAX)
 			mismatch_raise(task, OUTCOME_UNFIT, record, NULL);
 		if (!matches(task, record))
 			break;

@@ -22,6 +22,7 @@ struct image_setup {
 	const u32 *features; /* What every host's processor has. */
 	const struct loader_role *loader;
 	const struct seeds *seeds;
+	bool recorded; /* The run is, or was, so a replay may use another build. */
 };
 
 /* The address of that variant's window. No two variants' coincide. */
@@ -75,6 +76,9 @@ s64 loader_map(struct task *task);
 
 /* A digest of the path by which the loader opened that descriptor. */
 u64 loader_name_of(struct task *task, u64 fd);
+
+/* The task replays a run of one build with another, so the recorded libraries are not its own. */
+bool loader_ignores_libraries(const struct task *task);
 
 /* After a ROW_table_full: the loader's opens fail until the next record. */
 void loader_note_full_table(struct group *group);

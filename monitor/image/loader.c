@@ -45,14 +45,22 @@ static bool add_shim(const char *name, const char *file, struct error *error)
 	return true;
 }
 
+/* See shims/builds/. The one for recordings needs no library that the program would not load. */
+static bool add_builds_shim(struct error *error)
+{
+	if (images.setup.policy->any_builds)
+		return add_shim("/dmvx/libdmvx-builds.so", "lib/dmvx/libdmvx-builds.so", error);
+	return !images.setup.recorded ||
+	       add_shim("/dmvx/libdmvx-recorded.so", "lib/dmvx/libdmvx-recorded.so", error);
+}
+
 bool loader_open_shims(struct error *error)
 {
 	const char *heap = images.setup.variant ? "lib/dmvx/libdmvx-heap-typed.so"
 						: "lib/dmvx/libdmvx-heap-system.so";
 
 	return add_shim("/dmvx/libdmvx-shims.so", "lib/dmvx/libdmvx-shims.so", error) &&
-	       (!images.setup.policy->any_builds ||
-		add_shim("/dmvx/libdmvx-builds.so", "lib/dmvx/libdmvx-builds.so", error)) &&
+	       add_builds_shim(error) &&
 	       (!images.setup.policy->typed_heap || add_shim("/dmvx/libdmvx-heap.so", heap, error));
 }
 
@@ -342,9 +350,17 @@ s64 loader_map(struct task *task)
 	return start;
 }
 
+/* Live, --follower-exec implies any_builds, so only a replay gets here without it. */
+bool loader_ignores_libraries(const struct task *task)
+{
+	return task->process->image->is_other_build && !images.setup.plan->any_builds;
+}
+
 /* Different builds may need different libraries to start, and map each in different pieces. */
 static bool needs_agreement(const struct task *task, const struct loader_file *file)
 {
+	if (loader_ignores_libraries(task))
+		return false;
 	if (task->process->image->started)
 		return !(images.setup.plan->any_builds && file->agreed);
 	return !file->is_shim && !images.setup.plan->any_builds;

@@ -63,6 +63,7 @@ extern struct run {
 	bool leader_sandboxed;
 	const struct trees *allowed;
 	const char *follower_exec;
+	bool recorded; /* Unlike "recorder", it is set in followers and in replays too. */
 	const struct stand_in *stand_in; /* NULL unless this is a replay. */
 } run;
 

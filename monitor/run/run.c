@@ -161,7 +161,8 @@ bool run_hand_out(struct error *error)
 					 run.leader_sandboxed, note_call, crash_watch, run.recorder,
 					 run.stand_in ? run.stand_in->resume : NULL });
 	return images_start(&(struct image_setup){ run.policy, run.plan, run.window, run.variant,
-						   run.features, role->loader, &run.seeds },
+						   run.features, role->loader, &run.seeds,
+						   run.recorded },
 			    error);
 }
 

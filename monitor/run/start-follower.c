@@ -106,6 +106,7 @@ static bool accept_hello(const Dmvx__Hello *hello, struct error *error)
 		memcpy(run.seeds.own.bytes, run.stand_in->seed, SEED_SIZE);
 	run_prepare(&policy, run.stand_in ? run.stand_in->variant : hello->variant, hello->secret);
 	run.follower_exec = hello->follower_exec ? must(strdup(hello->follower_exec)) : NULL;
+	run.recorded = hello->recorded;
 	run.leader_sandboxed = hello->sandboxed;
 	if (hello->wants_cores)
 		cores_start_sending();

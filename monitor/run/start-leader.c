@@ -49,6 +49,7 @@ static void describe_start(const struct launch *launch)
 	hello.environment = environ;
 	hello.n_environment = count_strings(environ);
 	hello.follower_exec = (char *)launch->follower_exec;
+	MESSAGE_SET(&hello, recorded, run.recorded);
 	hello.has_wants_seed = hello.wants_seed = launch->recorder != NULL;
 	hello.has_arbiter = true;
 	hello.arbiter = launch->arbiter;
@@ -271,6 +272,7 @@ void monitor_lead(const struct launch *launch)
 	parent_stay_if_reaper();
 	run.role = &run_as_leader;
 	run.recorder = launch->recorder;
+	run.recorded = launch->recorder != NULL;
 	run.generation = launch->generation ? launch->generation->number : 1;
 	snprintf(run.id, sizeof(run.id), "%016lx", random_below(UINT64_MAX));
 	if (launch->generation)

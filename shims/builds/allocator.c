@@ -1,13 +1,11 @@
 /*
- * Every variant loads this where a follower may be another build, whose malloc is a sanitizer's.
+ * Every variant loads this where a follower or a replay may be another build,
+ * whose malloc is a sanitizer's.
  *
  * glibc's allocator makes a few calls that are recorded, and such a follower would never make them.
  * It draws a random key when it starts, so it is started here in every variant, before any other
  * constructor can allocate. It reads settings from /proc and /sys for threads' arenas, so it gets
  * only one: threads take turns anyway.
- *
- * The library also depends on libgcc_s and libm, as a sanitizer's runtime does. Otherwise the
- * leader alone would load them later, as glibc does for pthread_exit().
  */
 #include <malloc.h>
 

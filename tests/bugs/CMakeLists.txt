@@ -13,7 +13,7 @@ if(NOT rows)
 endif()
 foreach(row ${rows})
   string(REGEX MATCH "[a-z-]+" attack ${row})
-  foreach(column native default paranoid relaxed congruent same-data typed)
+  foreach(column native default paranoid relaxed congruent same-data typed sanitizer)
     add_test(NAME bugs-${attack}-${column}
       COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.py ${PROJECT_BINARY_DIR} ${attack} ${column})
     set_tests_properties(bugs-${attack}-${column} PROPERTIES

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from attacks import ATTACKS, GREETING, SECRET, Leader
-from testbed.checks import PATIENCE, expect, expect_equal, skipping
+from testbed.checks import PATIENCE, call, expect, expect_equal, need, skipping
 from testbed.run import DIVERGED, Run
 from testbed.sandbox import SOURCE
 
@@ -22,6 +22,16 @@ OPTIONS = {
     "same-data": ["--set", "diversity.layout=same-data"],
     "typed": ["--set", "diversity.heap=typed"],
 }
+
+
+@contextlib.contextmanager
+def sanitized_server():
+    """Only clang checks the sum of an array and an offset, which a read within one object needs."""
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "sanitized-server")
+        call(need("clang"), "-fsanitize=address,undefined", "-g", "-w", "-D_GNU_SOURCE",
+             "-I", SOURCE, "-o", program, *sorted((SOURCE / "tests/bugs").glob("*.c")))
+        yield program
 
 
 def documented(name, column):
@@ -104,6 +114,14 @@ def check_cell(build, name, column, options):
             check_trigger(server, attack, "missed")
 
 
+def main(build, name, column):
+    if column == "sanitizer":
+        with sanitized_server() as program:
+            check_cell(build, name, column, ["--follower-exec", program])
+    else:
+        check_cell(build, name, column, OPTIONS[column])
+
+
 if __name__ == "__main__":
     with skipping():
-        check_cell(Path(sys.argv[1]).resolve(), *sys.argv[2:], OPTIONS[sys.argv[3]])
+        main(Path(sys.argv[1]).resolve(), *sys.argv[2:])
