@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "report/divergence.h"
+#include "report/finding.h"
 #include "report/side.h"
 
 #define SIGNAL_STATUS_BASE 128
@@ -20,6 +21,20 @@ static void print_summary(Dmvx__Divergence divergence, Dmvx__Side leader, Dmvx__
 
 	complain("%s", json_string_value(json_object_get(fields, "summary")));
 	json_decref(fields);
+}
+
+/* A replay writes no log, so this is the only place where a new finding shows. */
+static void print_finding(const Dmvx__Divergence *found, const Dmvx__Side *own)
+{
+	json_t *lines = finding_lines(found->finding), *line;
+	size_t i;
+
+	json_array_foreach (lines, i, line)
+		fprintf(stderr, "  %s\n", json_string_value(line));
+	json_decref(lines);
+	if (own->n_backtrace && own->backtrace[0]->has_line && own->backtrace[0]->file)
+		complain("the faulty line is %s:%u", own->backtrace[0]->file,
+			 own->backtrace[0]->line);
 }
 
 static bool same_call(const Dmvx__Side *a, const Dmvx__Side *b)
@@ -48,6 +63,8 @@ int outcome_diverged(const struct notes *notes, const Dmvx__Divergence *found, b
 		print_summary(*found, own, side_or_none(recorded->follower));
 	else
 		print_summary(*found, leader, own);
+	if (found->finding)
+		print_finding(found, &own);
 
 	if (same_place && recorded->kind == found->kind && same_call(&own, &then))
 		complain("this is divergence %s of the recorded run", report->id);

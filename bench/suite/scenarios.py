@@ -1,8 +1,10 @@
 """Every scenario: a workload, the hosts that it runs on, and dmvx's settings."""
 
+import os
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
+from pathlib import Path
 from typing import Callable, Iterator
 
 from testbed import servers
@@ -55,6 +57,10 @@ def everything() -> Iterator[Scenario]:
     yield Scenario("held", http, ("monitor.output=held",), gigabit=True)
     for name, gigabit in ("gigabit", True), ("pinned", False):
         yield Scenario(f"record/{name}", http, gigabit=gigabit, pinned=not gigabit, recorded=True)
+    if builds := os.environ.get("DMVX_LIGHTTPD_BUILDS"):
+        sanitized = partial(workloads.sanitized, builds=Path(builds).resolve())
+        yield Scenario("sanitizer/gigabit", sanitized, gigabit=True)
+        yield Scenario("sanitizer/pinned", sanitized, pinned=True)
     yield Scenario("nginx", partial(http, server=servers.nginx), gigabit=True)
     yield Scenario("redis", workloads.redis_get, gigabit=True, pinned=True)
     for call in "getcwd", "read", "sched_yield":

@@ -4,6 +4,7 @@ import os
 import select
 import statistics
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Callable
 
@@ -43,6 +44,18 @@ def http(trial: Trial, server: Callable[[Bed], servers.Server] = servers.lighttp
     expect_page(bed, name, data)
     run.stop()
     return trial.sample(run, load, warm_up)
+
+
+def sanitized(trial: Trial, builds: Path) -> Sample:
+    """The folder holds what bench/build-lighttpd has made."""
+    def server(bed: Bed) -> servers.Server:
+        # Those modules are libraries, and are not built.
+        stock = servers.lighttpd(bed, 'server.compat-module-load = "disable"\n'
+                                      'server.modules = ("mod_staticfile")')
+        return replace(stock, command=[builds / "plain", *stock.command[1:]])
+
+    options = [*trial.options, "--follower-exec", str(builds / "sanitized")]
+    return http(replace(trial, options=options), server)
 
 
 def redis_get(trial: Trial) -> Sample:

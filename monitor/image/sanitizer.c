@@ -22,8 +22,13 @@
 #define PROBE_FD (INT32_MAX - 1)
 #define PROBE_MAX (64 * KIB)
 
-/* The program's own ASAN_OPTIONS and UBSAN_OPTIONS can change these. */
-#define DEFAULT_OPTIONS "allocator_may_return_null=1:max_malloc_fill_size=0:print_legend=0"
+/*
+ * The program's own ASAN_OPTIONS and UBSAN_OPTIONS can change these. With the usual 16 bytes
+ * between small blocks, an offset that reaches the next block in the leader could reach it here
+ * too.
+ */
+#define DEFAULT_OPTIONS \
+	"redzone=32:allocator_may_return_null=1:max_malloc_fill_size=0:print_legend=0"
 
 /*
  * And not these. They end the process at the first finding, and leave signals, limits and symbols

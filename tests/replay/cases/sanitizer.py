@@ -19,7 +19,7 @@ def test_finds_what_the_run_missed(bed):
                 again = replay(bed, "--follower-exec", program)
             RECORDING.unlink()
             if trigger:
-                again.gave(DIVERGED, "out of bounds", "over_read at bugs.c:")
+                again.gave(DIVERGED, "out of bounds", "the faulty line is ", "bugs.c:")
             else:
                 again.gave(0)
 
