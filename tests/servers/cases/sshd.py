@@ -3,7 +3,7 @@
 import signal
 from pathlib import Path
 
-from testbed.checks import call, expect_equal, expect_in, need
+from testbed.checks import call, expect, expect_equal, expect_in, need
 from testbed.sandbox import WORK
 from testbed.servers import page
 
@@ -26,13 +26,16 @@ def test_sessions(bed):
     sshd = prepare("sshd")
     make_keys(add_user())
     make_folders("root", "/run/sshd")
-    run = start(bed, 22, [sshd, "-D", "-e"], "--policy", "ssh")
+    run = start(bed, 22, [sshd, "-D", "-e", "-oLogLevel=DEBUG3"], "--policy", "ssh")
     target = f"guest@{bed.leader.address}"
 
     def ssh(*words):
         return bed.client.text(need("ssh"), *OPTIONS, target, *words)
 
     expect_equal(ssh("id -un"), "guest\n", "the user")
+    # It goes on without its sandbox if that is refused, and says so only in its debug log.
+    expect_in("attaching seccomp filter", run.stderr(), "the log")
+    expect("prctl(PR_SET_" not in run.stderr(), "sshd could not set up its sandbox")
     expect_in("/dev/pts/", ssh("-tt", "tty"), "the terminal's name")
     (WORK / "sent").write_bytes(page(1 << 20))
     (WORK / "batch").write_text(f"put {WORK}/sent file\nget file {WORK}/back\n")
