@@ -25,8 +25,8 @@ int main(int argc, char **argv)
 	}
 	run_warn(&extras);
 	launch.program = program;
-	if (extras.record)
-		launch.recorder = recorder_prepare(extras.record, extras.record_limit);
+	if (launch.record_file)
+		launch.recorder = recorder_prepare(launch.record_file, extras.record_limit);
 	if (policy_recovers(&policy))
 		keeper_run(&launch);
 	monitor_lead(&launch);

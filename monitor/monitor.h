@@ -32,7 +32,8 @@ struct launch {
 	const char *stats_file;
 	const char *observe_file;
 	const struct generation *generation; /* NULL without a keeper. */
-	const struct recorder *recorder;     /* See monitor/run/onlookers.h. */
+	const char *record_file;
+	const struct recorder *recorder; /* See monitor/run/onlookers.h. */
 };
 
 /* Starts the monitor beside this process, which then becomes the program. */

@@ -17,7 +17,7 @@
 #include "proto/record.h"
 #include "replay/outcome.h"
 #include "replay/player.h"
-#include "replay/stand-in.h"
+#include "replay/replayer.h"
 
 struct showing {
 	const struct replay_request *request;
@@ -154,7 +154,7 @@ static pid_t start_follower(struct showing *showing, struct error *error)
 			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	pid_t pid = player->board == MAP_FAILED
 			    ? -1
-			    : stand_in_start(ends[1], showing->member->variant, seed.bytes,
+			    : replayer_start(ends[1], showing->member->variant, seed.bytes,
 					     player->board, player->debugs ? &target : NULL);
 
 	if (pid < 0)

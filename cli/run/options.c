@@ -198,6 +198,7 @@ static bool fill_launch(const struct given *given, struct launch *launch, struct
 	launch->log_file = given->value[LOG];
 	launch->on_event = given->value[ON_EVENT];
 	launch->cores_directory = given->value[CORES];
+	launch->record_file = given->value[RECORD];
 	launch->stats_file = given->value[STATS];
 	launch->observe_file = given->value[OBSERVE];
 	if (wait && !duration_parse(wait, &launch->wait_follower_ms, error))
@@ -225,9 +226,8 @@ static bool fill_record(const struct given *given, struct run_extras *extras, st
 {
 	const char *limit = given->value[RECORD_LIMIT];
 
-	extras->record = given->value[RECORD];
 	extras->record_limit = RECORD_LIMIT_DEFAULT;
-	if (limit && !extras->record)
+	if (limit && !given->value[RECORD])
 		return fail(error, "--record-limit is of no use without --record FILE");
 	if (limit && !size_parse(limit, &extras->record_limit, error))
 		return fail(error, "--record-limit: %s", error->text);

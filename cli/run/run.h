@@ -7,7 +7,6 @@
 struct run_extras {
 	const char *metrics; /* The address, or NULL. */
 	bool unused_key;     /* --key was given, and no --follower. */
-	const char *record;  /* The file, or NULL. */
 	u64 record_limit;
 };
 

@@ -43,7 +43,8 @@ static bool names_file(const struct launch *launch, const char *value)
 	if (value == launch->policy_name)
 		return !unit_is_shipped(value);
 	return value == launch->log_file || value == launch->stats_file ||
-	       value == launch->observe_file || value == launch->cores_directory;
+	       value == launch->observe_file || value == launch->cores_directory ||
+	       value == launch->record_file;
 }
 
 static void print_option(const struct launch *launch, const char *word, bool expands)

@@ -31,6 +31,7 @@ struct calls_setup {
 	const struct trees *allowed; /* What a follower may run; NULL allows all. */
 	const char *follower_exec;
 	struct ev_loop *loop;
+	bool replays; /* The leader is a recording, so there is no file of its to open. */
 };
 
 void calls_start(const struct calls_setup *setup);

@@ -87,7 +87,7 @@ static bool has_stand_in(struct task *task, const Dmvx__Executable *leaders)
 		return false;
 	AUTO_CLOSE int fd = stand_in_find(task, leaders);
 
-	return fd >= 0 || !calls.allowed;
+	return fd >= 0 || (!calls.allowed && !calls.replays);
 }
 
 static bool can_run(struct task *task, const Dmvx__Executable *leaders, struct error *error)

@@ -14,9 +14,11 @@ struct calls_setup calls;
 
 void calls_start(const struct calls_setup *setup)
 {
+	static const struct trees everywhere = { "/" };
+
 	calls = *setup;
 	copies_start(setup->loop);
-	stand_ins_start(setup->allowed);
+	stand_ins_start(setup->replays ? &everywhere : setup->allowed);
 }
 
 bool is_launch(const struct call *call)

@@ -146,8 +146,8 @@ int judge_as_follower(const struct failure *failure)
 
 	if (failure->kind == FAILURE_DIVERGENCE) {
 		divergence_tell_leader(failure);
-		if (run.stand_in && run.stand_in->diverged)
-			run.stand_in->diverged(failure);
+		if (run.replayer && run.replayer->diverged)
+			run.replayer->diverged(failure);
 		log_notice(run.log,
 			   "the variant diverged from the leader; the leader's log has the report");
 		return casualty_dissent(failure) ? GO_ON : STATUS_DIVERGED;

@@ -64,7 +64,7 @@ extern struct run {
 	const struct trees *allowed;
 	const char *follower_exec;
 	bool recorded; /* Unlike "recorder", it is set in followers and in replays too. */
-	const struct stand_in *stand_in; /* NULL unless this is a replay. */
+	const struct replayer *replayer; /* NULL unless this is a replay. */
 } run;
 
 /* run.c */

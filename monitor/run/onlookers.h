@@ -34,7 +34,7 @@ struct recorder {
 };
 
 /* Makes a follower's monitor stand in for a variant of a recorded run. */
-struct stand_in {
+struct replayer {
 	u32 variant;	/* 0 gives it the leader's layout. */
 	const u8 *seed; /* That variant's own. */
 	/* Once the program is about to start. */
@@ -49,4 +49,4 @@ struct stand_in {
 };
 
 /* As monitor_follow(), with any program allowed and no log. */
-_Noreturn void monitor_stand_in(struct link *link, const struct stand_in *stand_in);
+_Noreturn void monitor_replay(struct link *link, const struct replayer *replayer);

@@ -49,7 +49,7 @@ void run_prepare(const struct policy *policy, u32 variant, u64 secret)
 	run.plan = must(calloc(1, sizeof(*run.plan)));
 	policy_compile(policy, run.plan);
 	run.plan->secret = secret;
-	run.plan->follower = variant != 0 || run.stand_in;
+	run.plan->follower = variant != 0 || run.replayer;
 	run.plan->wide_vectors = cpu_has_wide_vectors();
 	fill_open_hows(run.plan);
 }
@@ -156,10 +156,10 @@ bool run_hand_out(struct error *error)
 					   run_decide, group_ends, barrier_before_death,
 					   role->keeps_unreaped });
 	calls_start(&(struct calls_setup){ run.policy, carry_child, run.allowed, run.follower_exec,
-					   run.loop });
+					   run.loop, run.replayer });
 	flow_start(&(struct flow_setup){ role->flow, run.plan, run.policy->typed_heap,
 					 run.leader_sandboxed, note_call, crash_watch, run.recorder,
-					 run.stand_in ? run.stand_in->resume : NULL });
+					 run.replayer ? run.replayer->resume : NULL });
 	return images_start(&(struct image_setup){ run.policy, run.plan, run.window, run.variant,
 						   run.features, role->loader, &run.seeds,
 						   run.recorded },

@@ -102,9 +102,9 @@ static bool accept_hello(const Dmvx__Hello *hello, struct error *error)
 		return false;
 	run.seeds.own = seed_make();
 	memcpy(run.seeds.common.bytes, hello->common_seed.data, SEED_SIZE);
-	if (run.stand_in)
-		memcpy(run.seeds.own.bytes, run.stand_in->seed, SEED_SIZE);
-	run_prepare(&policy, run.stand_in ? run.stand_in->variant : hello->variant, hello->secret);
+	if (run.replayer)
+		memcpy(run.seeds.own.bytes, run.replayer->seed, SEED_SIZE);
+	run_prepare(&policy, run.replayer ? run.replayer->variant : hello->variant, hello->secret);
 	run.follower_exec = hello->follower_exec ? must(strdup(hello->follower_exec)) : NULL;
 	run.recorded = hello->recorded;
 	run.leader_sandboxed = hello->sandboxed;
@@ -144,8 +144,8 @@ void start_begun(const Dmvx__Begin *begin)
 		run_abort(STATUS_CANNOT_START, "%s", error.text);
 	run_launch(waiting.pid, waiting.leader_pid);
 	process_root()->descriptor_limit = waiting.descriptor_limit;
-	if (run.stand_in)
-		run.stand_in->start(run.loop);
+	if (run.replayer)
+		run.replayer->start(run.loop);
 	if (write(channel, "", 1) != 1)
 		run_abort(STATUS_CANNOT_START, "%s", error.text);
 }
@@ -179,8 +179,8 @@ void monitor_follow(struct link *link, const struct trees *allowed, const char *
 	follow(link);
 }
 
-void monitor_stand_in(struct link *link, const struct stand_in *stand_in)
+void monitor_replay(struct link *link, const struct replayer *replayer)
 {
-	run = (struct run){ .role = &run_as_follower, .stand_in = stand_in };
+	run = (struct run){ .role = &run_as_follower, .replayer = replayer };
 	follow(link);
 }

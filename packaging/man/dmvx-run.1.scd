@@ -53,6 +53,13 @@ becomes the program, and prints nothing while all is well.
 	Make _DIR_, and leave a core of the process in each variant there at a divergence or a crash.
 	Cores hold every secret of the program. See _cores.md_ in the manual.
 
+*--record* _FILE_
+	Record the run for *dmvx replay*. The file holds every secret of the program, and only its
+	owner can read it. See _replay.md_ in the manual.
+
+*--record-limit* _SIZE_
+	End the recording, and not the run, at this size. The default is 10GiB.
+
 *--metrics* _HOST_:_PORT_
 	Serve Prometheus metrics at _/metrics_ on this address, to anyone who can reach it, for as
 	long as the run lasts. See _metrics.md_ in the manual.

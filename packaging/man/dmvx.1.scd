@@ -24,6 +24,10 @@ Each has *--help* and *--version*.
 *log export --redact* [_FILE_]
 	Print a copy without program data, for a bug report.
 
+*replay* _FILE_ [--variant _N_] [--until _ID_] [--follower-exec _PATH_] [--gdb [--pid _PID_] [-- _GDB-OPTION_...]]
+	Run a recording from *dmvx-run --record* again, with no effect on this host, alone or under
+	gdb. It exits as the run did, or with 125 if it cannot replay all of it.
+
 *policy* list|settings|check|explain|learn ...
 	Work with policies: see *dmvx-policy*(5).
 

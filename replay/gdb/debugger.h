@@ -17,7 +17,7 @@ struct debug_target {
 
 void debugger_prepare(const struct debug_target *target, struct board *board);
 
-/* As in struct stand_in. */
+/* As in struct replayer. */
 enum stop debugger_resume(struct task *task, int signal);
 void debugger_diverged(const struct failure *failure);
 

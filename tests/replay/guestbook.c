@@ -47,8 +47,7 @@ static void answer(int client, char command)
 	if (command == '+')
 		sign(rest, recv(client, rest, sizeof(rest), MSG_WAITALL));
 	else if (command == '=')
-		recv(client, &book, sizeof(book),
-		     MSG_WAITALL); /* The bug: it has the wrong size. */
+		recv(client, &book, sizeof(book), MSG_WAITALL); /* The bug: the wrong size. */
 	else if (command == '?')
 		book.show(client);
 	else if (command == '!')

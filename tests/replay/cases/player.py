@@ -52,6 +52,12 @@ def test_files_may_have_changed_or_gone(bed):
     expect_end(bed)
 
 
+def test_a_program_that_the_run_wrote(bed):
+    record(bed, ["sh", "-c", f"dd if=/bin/echo of={WORK}/copy && chmod +x {WORK}/copy && "
+                 f"{WORK}/copy hello && rm {WORK}/copy"], prefix=["env", "LD_LIBRARY_PATH=lib:"])
+    expect_end(bed)
+
+
 def test_long_computing_is_no_timeout(bed):
     record(bed, [PYTHON, "-S", "-c", "sum(range(100_000_000))"], "--set", "failure.timeout=500ms")
     expect_end(bed)

@@ -1,4 +1,4 @@
-#include "replay/stand-in.h"
+#include "replay/replayer.h"
 
 #include "base/order.h"
 #include "monitor/run/onlookers.h"
@@ -33,7 +33,7 @@ static void start(struct ev_loop *loop)
 	ev_timer_again(loop, &timer);
 }
 
-pid_t stand_in_start(struct link *link, u32 variant, const u8 *seed, struct board *shared,
+pid_t replayer_start(struct link *link, u32 variant, const u8 *seed, struct board *shared,
 		     const struct debug_target *target)
 {
 	pid_t pid = fork();
@@ -44,7 +44,7 @@ pid_t stand_in_start(struct link *link, u32 variant, const u8 *seed, struct boar
 	debugs = target;
 	if (debugs)
 		debugger_prepare(target, board);
-	monitor_stand_in(link, &(struct stand_in){ variant, seed, start,
-						   debugs ? debugger_diverged : NULL,
-						   debugs ? debugger_resume : NULL });
+	monitor_replay(link,
+		       &(struct replayer){ variant, seed, start, debugs ? debugger_diverged : NULL,
+					   debugs ? debugger_resume : NULL });
 }

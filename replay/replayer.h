@@ -5,5 +5,5 @@
 #include "replay/gdb/debugger.h"
 
 /* With a NULL target there is no debugger. Returns its pid, or -1 with errno set. */
-pid_t stand_in_start(struct link *link, u32 variant, const u8 *seed, struct board *board,
+pid_t replayer_start(struct link *link, u32 variant, const u8 *seed, struct board *board,
 		     const struct debug_target *target);
