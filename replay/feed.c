@@ -46,16 +46,20 @@ void feed_swap(struct feed *feed, const Dmvx__Divergence *divergence)
  */
 static void swap_record(struct feed *feed, struct reel *reel, const struct record *original)
 {
-	const Dmvx__Side *side = feed->swap->follower;
-	size_t room = sizeof(*original) + side->entry.len + NUMBER_SIZE_MAX + side->data.len;
-	AUTO_FREE u8 *bytes = must(calloc(1, ROUND_UP(room, RECORD_ALIGN)));
-	struct writer out = { bytes, sizeof(*original), .room = room };
+	const Dmvx__Side *side = feed->swap->follower, *leader = feed->swap->leader;
 	bool is_part = original->type == RECORD_OFFER ||
 		       (original->type == RECORD_ENTRY && original->flags & RECORD_PIECE);
+	size_t data_size = larger(side->data.len, is_part && leader ? leader->data.len : 0);
+	size_t room = sizeof(*original) + side->entry.len + NUMBER_SIZE_MAX + data_size;
+	AUTO_FREE u8 *bytes = must(calloc(1, ROUND_UP(room, RECORD_ALIGN)));
+	struct writer out = { bytes, sizeof(*original), .room = room };
 
 	put_bytes(&out, side->entry.data, side->entry.len);
-	put_number(&out, (s64)side->data.len);
+	put_number(&out, (s64)data_size);
 	put_bytes(&out, side->data.data, side->data.len);
+	/* A part is compared only as far as it goes, so one that ended early must still differ. */
+	for (size_t i = side->data.len; leader && i < data_size; i++)
+		put_byte(&out, (u8)~leader->data.data[i]);
 	memcpy(bytes,
 	       &(struct record){ .size = (u32)out.size,
 				 .type = RECORD_ENTRY,

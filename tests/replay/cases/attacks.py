@@ -11,7 +11,7 @@ from check import OPTIONS, documented, serving
 
 SAMPLE = (("stack-overflow", "default"), ("function-pointer-send", "relaxed"),
           ("over-read-heap", "paranoid"), ("format-string", "same-data"),
-          ("use-after-free-flag", "typed"))
+          ("over-read-block", "typed"))
 
 
 def check(bed, name, column, replays):
