@@ -8,6 +8,7 @@
 #include "proto/table.h"
 #include "proto/window.h"
 #include "proto/wire.h"
+#include "replay/order.h"
 
 #define BATCH_SIZE MIB
 #define HELD_BYTES_MAX GIB
@@ -112,6 +113,8 @@ static bool pass_header(struct feed *feed, struct reel *reel)
 	if (!renumber(feed, &record))
 		return false;
 	memcpy(place, &record, sizeof(record));
+	if (record.type == RECORD_ENTRY)
+		order_note_entry(&feed->reels, reel, reel->next, feed->serial);
 	/* A size that is too small is for the follower to report, as it did in the run. */
 	reel->next += ROUND_UP(larger(record.size, sizeof(record)), RECORD_ALIGN);
 	return true;
@@ -124,6 +127,7 @@ static void walk(struct feed *feed, struct reel *reel)
 			reel->whole = reel->next;
 	} while (reel->next + sizeof(struct record) <= reel_head(reel) && pass_header(feed, reel));
 	reel->sendable = smaller(reel->next, reel_head(reel));
+	order_note_records(&feed->reels, reel, feed->serial++);
 }
 
 static bool take_read(struct feed *feed, struct reel *reel, const struct clip *clip,
@@ -207,6 +211,7 @@ void feed_turn(struct feed *feed, struct queue *outbox)
 	if (feed->state == FEED_FULL)
 		feed->state = FEED_READING;
 	read_batch(feed);
+	order_move_gates(&feed->reels);
 	LIST_FOREACH (reel, &feed->reels.all, link)
 		reel_send(&feed->reels, reel, outbox);
 }

@@ -21,6 +21,7 @@ struct feed {
 	struct reels reels;
 	struct queue shelves[SHELF_COUNT];
 	enum feed_state state;
+	u64 serial;	 /* Of the next clip of records. */
 	u32 last_stream; /* Of the last clip. */
 	struct error error;
 

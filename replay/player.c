@@ -7,12 +7,16 @@
 #include "base/order.h"
 #include "connector/link/traffic.h"
 #include "proto/message.h"
+#include "replay/order.h"
 #include "replay/outcome.h"
 
 #define BACKLOG_MAX MIB
 
 /* A tear can leave one stream with a record that waits for another stream's lost one. */
 #define STUCK_TICKS (5000 / TICK_MS)
+
+/* The others need not wait for such a stream. */
+#define GATE_TICKS (STUCK_TICKS / 2)
 
 static void send_control(struct player *player, Dmvx__Control message)
 {
@@ -203,6 +207,8 @@ void player_turn(struct player *player)
 	struct pollfd link = { .fd = link_descriptor(player->link), .events = POLLIN };
 	struct queue *outbox = link_outbox(player->link);
 
+	if (load_acquire(&player->board->idle_ticks) >= GATE_TICKS)
+		order_open_gates(&player->feed->reels);
 	if (link_backlog(player->link) < BACKLOG_MAX)
 		feed_turn(player->feed, outbox);
 	call_attention(player);

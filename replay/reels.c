@@ -42,8 +42,11 @@ struct reel *reel_get(struct reels *reels, u32 stream)
 void reel_free(struct reels *reels, struct reel *reel)
 {
 	reel_acknowledge(reels, reel, (struct positions){ 0, UINT64_MAX });
-	reels->bytes -= sizeof(*reel) + queue_size(&reel->unsent);
+	reels->bytes -= sizeof(*reel) + queue_size(&reel->unsent) + queue_size(&reel->entries) +
+			queue_size(&reel->unchecked);
 	queue_clear(&reel->unsent);
+	queue_clear(&reel->entries);
+	queue_clear(&reel->unchecked);
 	tdelete(reel, &reels->by_stream, compare_u32);
 	LIST_REMOVE(reel, link);
 	free(reel);
@@ -65,7 +68,7 @@ void reel_truncate(struct reels *reels, struct reel *reel, u64 position)
 
 void reel_send(struct reels *reels, struct reel *reel, struct queue *outbox)
 {
-	u64 end = smaller(reel->sendable, reel->acknowledged.ring + RING_SIZE);
+	u64 end = smaller(smaller(reel->sendable, reel->gate), reel->acknowledged.ring + RING_SIZE);
 
 	while (reel->open && reel->sent < end) {
 		u64 size = smaller(smaller(end - reel->sent, DATA_SIZE_MAX),

@@ -17,6 +17,9 @@ struct reel {
 	u64 kept_head;
 	struct positions acknowledged;
 	u64 asked, checked; /* How far the follower was asked to get, and said that it had. */
+	/* For order.h. Nothing is sent from the gate on. */
+	struct queue entries, unchecked;
+	u64 gate;
 	STAILQ_HEAD(, kept_read) reads;
 	u64 read_bytes;
 	LIST_ENTRY(reel) link;

@@ -34,7 +34,7 @@ list(FILTER views EXCLUDE REGEX "/log\\.c$")
 fuzz_target(log report ${views})
 fuzz_target(policy policy)
 
-set(reading notes.c reels.c feed.c outcome.c)
+set(reading notes.c reels.c order.c feed.c outcome.c)
 list(TRANSFORM reading PREPEND ${PROJECT_SOURCE_DIR}/replay/)
 fuzz_target(recording recording ${reading})
 target_link_libraries(fuzz-recording dmvx_report)
