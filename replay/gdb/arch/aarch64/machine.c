@@ -1,7 +1,7 @@
 /* The processor's watchpoints are not used here. gdb watches memory by stepping. */
-#include <elf.h>
 #include <sys/uio.h>
 
+#include "monitor/image/elf.h"
 #include "replay/gdb/internal.h"
 
 /* The trap is "brk #0". */
