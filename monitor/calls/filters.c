@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "monitor/calls/bpf.h"
@@ -26,23 +27,31 @@ struct filters {
 	struct sock_filter code[];
 };
 
+static size_t length_of(const struct filters *filters)
+{
+	return filters ? filters->length : 0;
+}
+
 static struct filters *with_room(const struct filters *filters, size_t more)
 {
-	size_t length = filters ? filters->length : 0;
+	size_t length = length_of(filters);
 	struct filters *copy =
 		must(calloc(1, sizeof(*copy) + (length + more) * sizeof(*copy->code)));
 
 	return length ? memcpy(copy, filters, sizeof(*copy) + length * sizeof(*copy->code)) : copy;
 }
 
+static void set_filters(struct task *task, struct filters *filters)
+{
+	free(task->filters);
+	task->filters = filters;
+	if (task->seat.slot)
+		task->seat.slot->filtered = filters;
+}
+
 void filters_inherit(struct task *child, const struct task *parent)
 {
-	struct filters *copy = parent->filters ? with_room(parent->filters, 0) : NULL;
-
-	free(child->filters);
-	child->filters = copy;
-	if (child->seat.slot)
-		child->seat.slot->filtered = copy;
+	set_filters(child, parent->filters ? with_room(parent->filters, 0) : NULL);
 }
 
 /* Natively the vDSO answers these, so no filter ever sees them. dmvx has taken it away. */
@@ -90,7 +99,10 @@ bool filters_fail_with(u32 refusal, s64 *result)
 	       action == SECCOMP_RET_USER_NOTIF;
 }
 
-/* The second gate passes only futex calls on the window, and the task waits through it. */
+/*
+ * In every thread, since the monitor can add its own filters only while all have the same ones. The
+ * second gate passes only futex calls on the window, and the task waits through it.
+ */
 static s64 trap_every_call(struct task *task, u64 flags)
 {
 	u64 wait_gate = task->seat.window + CODE_WAIT_RETURN;
@@ -109,8 +121,44 @@ static s64 trap_every_call(struct task *task, u64 flags)
 	struct sock_fprog filter = { COUNT_OF(code),
 				     (void *)stage_bytes(task, code, sizeof(code)) };
 
-	return TASK_CALL(task, SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
+	return TASK_CALL(task, SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+			 flags | SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH,
 			 stage_bytes(task, &filter, sizeof(filter)));
+}
+
+/* The kernel checks the caller's right to add a filter before it misses the program. */
+static s64 check_right(struct task *task)
+{
+	const struct sock_fprog none = { .len = 1 };
+	s64 result = TASK_CALL(task, SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
+			       stage_bytes(task, &none, sizeof(none)));
+
+	return result == -EINVAL ? 0 : result;
+}
+
+/* TSYNC fails if another thread has a filter that this one lacks, and names that thread. */
+static s64 check_threads(const struct task *task, u32 flags)
+{
+	const struct task *thread;
+
+	LIST_FOREACH (thread, &task->process->tasks, link) {
+		size_t length = group_seats(thread) ? length_of(thread->filters) : 0;
+
+		if (length > length_of(task->filters) ||
+		    (length && memcmp(thread->filters->code, task->filters->code,
+				      length * sizeof(struct sock_filter)) != 0))
+			return flags & SECCOMP_FILTER_FLAG_TSYNC_ESRCH ? -ESRCH
+								       : thread->leader_tid;
+	}
+	return 0;
+}
+
+/* Returns what the program's call gives. A filter for each short-lived thread would pile up. */
+static s64 tell_kernel(struct task *task, u32 flags)
+{
+	if (flags & SECCOMP_FILTER_FLAG_TSYNC)
+		return check_threads(task, flags) ?: trap_every_call(task, flags);
+	return task->filters ? check_right(task) : trap_every_call(task, flags);
 }
 
 /* Strict mode is a filter that allows four calls. */
@@ -135,7 +183,7 @@ static s64 read_program(struct task *task, u32 *flags, const struct sock_filter 
 	*code = strict;
 	if (call->decoded.row == ROW_seccomp_SECCOMP_SET_MODE_STRICT ||
 	    (by_prctl && argument(call, 1) == SECCOMP_MODE_STRICT))
-		return *flags || task->filters ? -EINVAL : (s64)COUNT_OF(strict);
+		return *flags || length_of(task->filters) ? -EINVAL : (s64)COUNT_OF(strict);
 	if (*flags & ~(u32)KNOWN_FLAGS || (by_prctl && argument(call, 1) != SECCOMP_MODE_FILTER))
 		return -EINVAL;
 	if (!task_read(task, &program, argument(call, 2), sizeof(program)))
@@ -157,22 +205,26 @@ static s64 add_filter(struct task *task)
 
 	if (length < 0)
 		return length;
-	if ((task->filters ? task->filters->length : 0) + (u64)length > INSTRUCTIONS_MAX)
+	if (length_of(task->filters) + (u64)length > INSTRUCTIONS_MAX)
 		return -ENOMEM;
-	/* With TSYNC this gives the id of a thread whose filters are not this one's, as natively.
-	 */
-	if ((refused = trap_every_call(task, flags)))
+	/* Strict mode needs no privilege, and allows no exec that could gain any. */
+	if (code == strict)
+		TASK_CALL(task, SYS_prctl, PR_SET_NO_NEW_PRIVS, 1);
+	if ((refused = tell_kernel(task, flags)))
 		return refused;
 	struct filters *filters = with_room(task->filters, (size_t)length + CHARGE_PER_FILTER);
 
 	filters->code[filters->length].k = (u32)length;
 	memcpy(&filters->code[filters->length + 1], code, (size_t)length * sizeof(*code));
 	filters->length += (size_t)length + CHARGE_PER_FILTER;
-	free(task->filters);
-	task->filters = filters;
+	set_filters(task, filters);
+	/* An empty list refuses nothing, but says that all of the thread's calls trap. */
 	LIST_FOREACH (thread, &task->process->tasks, link)
-		if (thread == task || flags & SECCOMP_FILTER_FLAG_TSYNC)
-			filters_inherit(thread, task);
+		if (thread != task && group_seats(thread))
+			set_filters(thread,
+				    with_room(flags & SECCOMP_FILTER_FLAG_TSYNC ? filters
+										: thread->filters,
+					      0));
 	return 0;
 }
 

@@ -67,7 +67,7 @@ static bool follower_may_make(const struct task *task, s64 number)
 				     SYS_close,	       SYS_chdir,    SYS_clone,	    SYS_execve,
 				     SYS_rt_sigaction, SYS_mmap,     SYS_munmap,    SYS_madvise,
 				     SYS_seccomp,      SYS_execveat, SYS_prlimit64, SYS_mlockall,
-				     SYS_munlockall,   SYS_mlock2,   SYS_munlock };
+				     SYS_munlockall,   SYS_mlock2,   SYS_munlock,   SYS_prctl };
 
 	for (size_t i = 0; i < COUNT_OF(calls); i++)
 		if (number == calls[i])

@@ -8,6 +8,8 @@
 
 #include "tests/programs/divergence/odd.h"
 
+#define NOBODY 65534
+
 static long add_filter(struct sock_filter *code, size_t length, unsigned flags)
 {
 	OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
@@ -149,6 +151,80 @@ CASE(binds_every_thread)
 	filter_beside_thread(SECCOMP_FILTER_FLAG_TSYNC);
 }
 
+/* The monitor adds a filter of its own to every thread for this. */
+static void map_a_file(void)
+{
+	char *page = map(PAGE, MAP_SHARED, make_file("mapped", "old"));
+
+	page[0] = 'O';
+	OK(munmap(page, PAGE));
+	expect_file("mapped", "Old");
+}
+
+CASE(one_thread_filters_and_maps)
+{
+	go = make_pipe();
+	pthread_t thread = start_thread(ask_when_told, NULL);
+
+	nap(50);
+	answer(SYS_getppid, SECCOMP_RET_ERRNO | EDOM, 0);
+	map_a_file();
+	put(go.out, "go");
+	join_thread(thread);
+}
+
+static struct channel ready;
+
+static void *filter_and_wait(void *unused)
+{
+	answer(SYS_getppid, SECCOMP_RET_ERRNO | EDOM, 0);
+	put(ready.out, "ready");
+	expect_text(go.in, "go");
+	expect_refusal();
+	return unused;
+}
+
+static void beside_filtered_thread(void (*run)(void))
+{
+	go = make_pipe();
+	ready = make_pipe();
+	pthread_t thread = start_thread(filter_and_wait, NULL);
+
+	expect_text(ready.in, "ready");
+	run();
+	warm_up();
+	put(go.out, "go");
+	join_thread(thread);
+}
+
+CASE(another_thread_maps)
+{
+	beside_filtered_thread(map_a_file);
+}
+
+static void fail_to_synchronise(void)
+{
+	struct sock_filter allows = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+
+	CHECK(add_filter(&allows, 1, SECCOMP_FILTER_FLAG_TSYNC) > 0);
+	FAILS(add_filter(&allows, 1, SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH),
+	      ESRCH);
+}
+
+CASE(replaces_no_threads_filter)
+{
+	beside_filtered_thread(fail_to_synchronise);
+}
+
+/* Under root, dmvx-run leaves no_new_privs off, and any later filter needs that or privilege. */
+CASE(strict_after_dropping_root, .needs = needs_root)
+{
+	OK(setuid(NOBODY));
+	/* Not where a container has given it a filter already. */
+	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) || errno == EINVAL);
+	syscall(SYS_exit, 0);
+}
+
 CASE(bad_programs)
 {
 	struct sock_filter runs_off[] = { BPF_STMT(BPF_JMP | BPF_JA, 1), BPF_STMT(BPF_RET, 0) };
@@ -165,6 +241,19 @@ ODD_CASE(hides_no_call, .kind = "call")
 	answer(SYS_getppid, SECCOMP_RET_ERRNO | EDOM, 0);
 	if (is_odd())
 		ask_parent();
+	take_effect();
+}
+
+static void die_if_odd(void)
+{
+	answer(SYS_getppid, SECCOMP_RET_KILL_PROCESS, 0);
+	if (is_odd())
+		ask_parent();
+}
+
+ODD_CASE(hides_no_call_that_kills, .kind = "call")
+{
+	OK(waitpid(start_child(die_if_odd), NULL, 0));
 	take_effect();
 }
 
