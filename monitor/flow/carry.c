@@ -85,6 +85,8 @@ static bool carry_filtered(struct task *task)
 
 	if (refusal && may_be_private && filters_fail_with(refusal, &result))
 		tracee_return(&task->tracee, result);
+	else if (refusal && flow.setup.role->was_made && flow.setup.role->was_made(task))
+		return false;
 	else if (refusal)
 		carry_pseudo(task, ROW_filtered, refusal);
 	return refusal;

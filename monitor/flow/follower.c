@@ -170,7 +170,16 @@ static bool match_death(struct task *holder)
 	return true;
 }
 
+/* Another thread may add a filter while the call blocks, and ipmon hand it over only after that. */
+static bool was_made(struct task *task)
+{
+	struct record next;
+
+	return stream_await(&task->call, &next) && next.row == task->call.decoded.row;
+}
+
 const struct flow_role flow_as_follower = {
+	.was_made = was_made,
 	.carry = follower_carry,
 	.finish_with_signal = follower_signal,
 	.end_stream = match_death,

@@ -23,6 +23,8 @@ struct flow_role {
 	bool (*end_stream)(struct task *holder);
 	/* The first process has died before its exec. May be NULL. */
 	void (*never_started)(struct task *task);
+	/* The leader made the call before the filter that refuses it was added. May be NULL. */
+	bool (*was_made)(struct task *task);
 };
 
 void death_handle(struct task *task);

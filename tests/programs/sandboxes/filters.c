@@ -120,7 +120,7 @@ CASE(allows_almost_nothing)
 	_exit(0);
 }
 
-static struct channel go;
+static struct channel go, ready;
 
 static void *ask_when_told(void *refused)
 {
@@ -151,6 +151,33 @@ CASE(binds_every_thread)
 	filter_beside_thread(SECCOMP_FILTER_FLAG_TSYNC);
 }
 
+/* The site is patched by then, but the pipe's first use is still the leader's monitor's. */
+static void *read_from_hot_site(void *unused)
+{
+	int zeros = OK(open("/dev/zero", O_RDONLY));
+	char byte;
+
+	for (int i = 0; i < 10; i++)
+		OK(read(zeros, &byte, 1));
+	put(ready.out, "ready");
+	CHECK(read(go.in, &byte, 1) == 1 || errno == EDOM);
+	FAILS(read(zeros, &byte, 1), EDOM);
+	return unused;
+}
+
+CASE(spares_a_blocked_call)
+{
+	go = make_pipe();
+	ready = make_pipe();
+	pthread_t thread = start_thread(read_from_hot_site, NULL);
+
+	expect_text(ready.in, "ready");
+	nap(100);
+	answer(SYS_read, SECCOMP_RET_ERRNO | EDOM, SECCOMP_FILTER_FLAG_TSYNC);
+	put(go.out, "g");
+	join_thread(thread);
+}
+
 /* The monitor adds a filter of its own to every thread for this. */
 static void map_a_file(void)
 {
@@ -172,8 +199,6 @@ CASE(one_thread_filters_and_maps)
 	put(go.out, "go");
 	join_thread(thread);
 }
-
-static struct channel ready;
 
 static void *filter_and_wait(void *unused)
 {
