@@ -9,8 +9,8 @@ from testbed.processes import kill
 from testbed.run import CANNOT_START
 from testbed.sandbox import WORK
 
-from .common import (NOTES, RECORDING, Guestbook, expect_end, expect_same_alarm, record, replay,
-                     track_of)
+from .common import (NOTES, RECORDING, STREAMS, Guestbook, chunks, expect_end, expect_same_alarm,
+                     record, replay, track_of)
 
 MIB = 1 << 20
 
@@ -85,7 +85,7 @@ def test_a_dead_recorder_ends_only_the_recording(bed):
 
 def test_layouts_are_written_only_at_the_end(bed):
     server = Guestbook(bed)
-    server.run.until(lambda: RECORDING.stat().st_size, "the first chunk")
+    server.run.until(lambda: STREAMS in dict(chunks(RECORDING.read_bytes())), "the first records")
     replay(bed).gave(CANNOT_START, "the addresses in this replay are new", "has not ended")
     server.run.signal(signal.SIGKILL)
     server.run.finish(-signal.SIGKILL)
