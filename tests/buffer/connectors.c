@@ -92,7 +92,7 @@ void connectors_start(struct cursors *const cursors[SIDES], u8 *const rings[SIDE
 	pump = (struct pump){ .loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV),
 			      .role = &either,
 			      .counters = &counters };
-	peers[0] = (struct peer){ .link = (struct link *)ends, .counts = true };
+	peers[0] = (struct peer){ .link = (struct link *)ends, .present = true, .counts = true };
 	pace = seed;
 	for (unsigned side = 0; side < SIDES; side++) {
 		struct stream *stream = ends[side].stream = stream_get(side);

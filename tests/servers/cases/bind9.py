@@ -24,7 +24,7 @@ def test_queries(bed):
     append("/etc/bind/named.conf.local", 'zone "site.test" { type primary; '
                                          'file "/etc/bind/db.site"; };\n')
     write_zone(80)
-    run = start(bed, 53, [named, "-f", "-u", "bind"], "--policy", "named")
+    run = start(bed, 53, [named, "-f", "-u", "bind"], "--policy", "bind9")
     run.until(lambda: dig(bed, "www.site.test") == "192.0.2.80", "the zone")
     for transport in ["+notcp", "+tcp"] * 5:
         expect_equal(dig(bed, transport, "www.site.test"), "192.0.2.80", "the answer")

@@ -26,7 +26,7 @@ def test_sessions(bed):
     sshd = prepare("sshd")
     make_keys(add_user())
     make_folders("root", "/run/sshd")
-    run = start(bed, 22, [sshd, "-D", "-e", "-oLogLevel=DEBUG3"], "--policy", "ssh")
+    run = start(bed, 22, [sshd, "-D", "-e", "-oLogLevel=DEBUG3"], "--policy", "sshd")
     target = f"guest@{bed.leader.address}"
 
     def ssh(*words):
