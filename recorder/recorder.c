@@ -30,7 +30,7 @@ static struct {
 	pid_t scribe;
 	int socket;
 	bool greeted, begun;
-	u32 alarmed;			      /* The first follower that told of a divergence. */
+	u32 alarmed;			      /* The follower that the next report is about. */
 	Dmvx__Question *asked[FOLLOWERS_MAX]; /* The leader answers each one at once. */
 } taking;
 
@@ -110,7 +110,9 @@ static void note_message(unsigned peer, const Dmvx__Control *message)
 		note_answer(taking.asked[peer], message->answer);
 		break;
 	case DMVX__CONTROL__BODY_DIVERGENCE:
-		taking.alarmed = taking.alarmed ?: peer + 1;
+		/* The first to explain itself is reported, even if another's alarm came sooner. */
+		if (!taking.alarmed || !message->divergence->unexplained)
+			taking.alarmed = peer + 1;
 		break;
 	default:
 		break;
