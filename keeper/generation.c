@@ -28,9 +28,17 @@ static void send_letter(struct letter *letter)
 		letter_send(present.channel.fd, letter);
 }
 
+/* A monitor cannot start a process that the signal which we passed on has already ended. */
+static bool was_ended_while_starting(void)
+{
+	return present.own_status == STATUS_CANNOT_START && WIFSIGNALED(present.status) &&
+	       WTERMSIG(present.status) == keeper.asked_to_end;
+}
+
 static int final_status(void)
 {
-	return present.own_status ? W_EXITCODE(present.own_status, 0) : present.status;
+	return present.own_status && !was_ended_while_starting() ? W_EXITCODE(present.own_status, 0)
+								 : present.status;
 }
 
 /* It ended before it served, and not because it was told to. */

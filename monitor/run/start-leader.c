@@ -159,12 +159,17 @@ static bool open_outputs(const struct launch *launch, struct error *error)
 
 static int watched_channel;
 
+static bool is_abandoned(int channel)
+{
+	return poll(&(struct pollfd){ .fd = channel }, 1, 0) == 1;
+}
+
 static void end_if_abandoned(int number)
 {
 	int cause = errno;
 
 	(void)number;
-	if (poll(&(struct pollfd){ .fd = watched_channel }, 1, 0) == 1)
+	if (is_abandoned(watched_channel))
 		_exit(STATUS_CANNOT_START);
 	errno = cause;
 }
@@ -184,6 +189,18 @@ static bool link_unless_abandoned(const struct launch *launch, int channel, stru
 	fcntl(channel, F_SETFL, 0);
 	signal(SIGIO, SIG_DFL);
 	return linked;
+}
+
+static void seize_program(int channel)
+{
+	struct error error;
+
+	if (window_build_image(arbiter_is_module(), &error) && bootstrap_seize(hello.pid, &error))
+		return;
+	/* A signal has ended it, and nothing is wrong with ptrace. */
+	if (is_abandoned(channel))
+		run_decide(&(struct failure){ .kind = FAILURE_OWN });
+	run_abort(STATUS_CANNOT_START, "%s", error.text);
 }
 
 static _Noreturn void serve(const struct launch *launch, int channel)
@@ -206,8 +223,7 @@ static _Noreturn void serve(const struct launch *launch, int channel)
 	run.transport = common_transport();
 	if (read(channel, &ready, 1) != 1)
 		run_decide(&(struct failure){ .kind = FAILURE_OWN });
-	if (!window_build_image(arbiter_is_module(), &error) || !bootstrap_seize(hello.pid, &error))
-		run_abort(STATUS_CANNOT_START, "%s", error.text);
+	seize_program(channel);
 	log_start(launch);
 	status_start(launch);
 	roll_report_absent();

@@ -189,6 +189,7 @@ def test_sigterm_at_any_moment(bed):
             time.sleep(delay / 1000)
         run.signal(signal.SIGTERM)
         expect(run.wait() in (0, DIVERGED, -signal.SIGTERM), "an unlikely status")
+        expect_equal(run.events("start-failed"), [], "the failed starts")
         bed.expect_nothing_left()
 
 
