@@ -57,6 +57,12 @@ static bool is_being_mapped(const struct task *task, u32 file)
 	return false;
 }
 
+/* Its process is about to leave or to die. A killed one's stream raises no more alarms. */
+static bool is_passing(const struct group *group)
+{
+	return group->is_left || group->casualty.killed;
+}
+
 /* Returns false once there is nothing more to try. */
 static bool try_to_join(struct task *task, struct sharing sharing)
 {
@@ -64,7 +70,7 @@ static bool try_to_join(struct task *task, struct sharing sharing)
 	struct group *group = views_elsewhere(task, file, !sharing.writes);
 	s64 slot = group ? group_free_slot(group) : 0;
 
-	if (is_being_mapped(task, file) || (group && group->is_left)) {
+	if (is_being_mapped(task, file) || (group && is_passing(group))) {
 		fiber_sleep(POLL_SECONDS);
 		return true;
 	}
