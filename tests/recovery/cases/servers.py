@@ -88,3 +88,36 @@ def test_ssh_session_outlives_another(bed):
         expect_equal(call(*ssh, "ldd /bin/true; echo on"), b"on\n", "the other session's output")
         expect_echo()
     expect_equal([event["how"] for event in run.events("recovered")], ["process"], "recoveries")
+
+
+def soak_postgresql_loses_no_write(bed):
+    tools = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+    if not tools or not has_other_users():
+        raise Skip("this needs PostgreSQL, and a second user")
+    data, as_nobody = WORK / "data", [need("setpriv"), "--reuid=65534", "--regid=65534",
+                                      "--clear-groups"]
+
+    def query(text):
+        done = subprocess.run([tools / "psql", "-XAtq", "-h127.0.0.1", "-Uowner", "postgres", "-c",
+                               text], capture_output=True, text=True, timeout=PATIENCE)
+        expect("Connection refused" not in done.stderr or not served, done.stderr)
+        return None if done.returncode else done.stdout.split()
+
+    call("install", "-d", "-o65534", data)
+    call(*as_nobody, tools / "initdb", "-Uowner", "-Atrust", "--no-sync", "--no-locale", data)
+    run = bed.start([*as_nobody, tools / "postgres", "-D", data, "-k", data], *RECOVER,
+                    "--set", f"files.unchecked={data},/dev/shm")
+    served = False
+    served = run.until(lambda: query("SELECT 1"), "the server")
+    query("CREATE TABLE written (number int)")
+    with writing(lambda n: query(f"INSERT INTO written VALUES ({n}) RETURNING 1")) as acknowledged:
+        for count in 1, 2:
+            await_writes(run, acknowledged)
+            query("SELECT pg_read_file('/proc/self/maps')")
+            run.until(lambda: len(run.events("recovered")) == count, "the recovery")
+        await_writes(run, acknowledged)
+    kept = set(map(int, query("SELECT * FROM written")))
+    expect(kept >= set(acknowledged), f"lost: {set(acknowledged) - kept}")
+    run.process.terminate()
+    run.finish(0, ["divergence"] * 2)
+    bed.expect_nothing_left()
