@@ -24,6 +24,8 @@ bool data_is_compared(const struct call *call)
 struct gathering {
 	struct writer out;
 	u64 skip;
+	bool staged; /* The kernel gets a copy, which is made only of a buffer that is all readable.
+		      */
 };
 
 /* The kernel may take all that comes before a bad page, so that much is gathered too. */
@@ -31,12 +33,16 @@ static bool gather_bytes(struct call *call, struct gathering *all, u64 from, u64
 {
 	u64 skipped = smaller(all->skip, size);
 
+	/* It takes none of a buffer that is larger than memory. Only sendto cuts the size down
+	 * first. */
+	if (size > ADDRESS_BITS && call->decoded.row != ROW_sendto)
+		return false;
 	all->skip -= skipped;
 	from += skipped;
 	size = smaller(size - skipped, all->out.room - all->out.size);
 	if (argument_bytes(call, &all->out, from, size))
 		return true;
-	for (u64 step; size; from += step, size -= step) {
+	for (u64 step; size && !all->staged; from += step, size -= step) {
 		step = smaller(PAGE_STEP - from % PAGE_STEP, size);
 		if (!argument_bytes(call, &all->out, from, step))
 			break;
@@ -56,10 +62,10 @@ static bool gather_vectors(struct call *call, struct gathering *all, u64 vectors
 }
 
 /* Fills the space until the output ends or an address is bad, from at most that many messages. */
-static struct data gather(struct call *call, u8 *space, u64 room, u64 skip, u64 messages)
+static struct data gather(struct call *call, struct gathering all, u64 messages)
 {
 	const struct arg *arg = data_argument(call);
-	struct gathering all = { { .start = space, .room = room }, skip };
+
 	u64 from = argument(call, argument_index(call, arg));
 	u64 count = argument_count(call, arg);
 	struct msghdr message;
@@ -76,8 +82,8 @@ static struct data gather(struct call *call, u8 *space, u64 room, u64 skip, u64 
 			i++;
 	}
 	return (struct data){ .size = all.out.size,
-			      .bytes = space,
-			      .kept_position = room > KEPT_MAX ? -1 : 0 };
+			      .bytes = all.out.start,
+			      .kept_position = all.out.room > KEPT_MAX ? -1 : 0 };
 }
 
 /* The leader gathers straight into the place where it will keep the bytes. */
@@ -95,13 +101,16 @@ struct data data_taken(struct call *call)
 	u64 units = call->result > 0 ? smaller((u64)call->result, TRANSFER_MAX) : 0;
 	u64 most = smaller(call->bulk, units * call->scale);
 
-	return gather(call, data_space(call, most), most, 0, units);
+	return gather(call, (struct gathering){ .out = { data_space(call, most), .room = most } },
+		      units);
 }
 
 struct data data_part(struct call *call, u8 *space, u64 offset, u64 size)
 {
 	size = smaller(smaller(size, OFFER_DATA_MAX), call->bulk - smaller(offset, call->bulk));
-	return gather(call, space ?: data_space(call, size), size, offset, VECTORS_MAX);
+	struct writer out = { .start = space ?: data_space(call, size), .room = size };
+
+	return gather(call, (struct gathering){ .out = out, .skip = offset }, VECTORS_MAX);
 }
 
 /* All that a lockstep call offers. The monitor holds it, where no variant can change it. */
@@ -109,7 +118,9 @@ struct data data_offered(struct call *call)
 {
 	u64 most = smaller(call->bulk, FETCH_SIZE);
 
-	return gather(call, host_scratch(call, most + 1), most, 0, VECTORS_MAX);
+	struct writer out = { .start = host_scratch(call, most + 1), .room = most };
+
+	return gather(call, (struct gathering){ .out = out, .staged = true }, VECTORS_MAX);
 }
 
 /* Takes bytes that lie in data_space(). */

@@ -4,4 +4,4 @@
 PATIENT = ["--set", "failure.timeout=60s"]
 
 # Labels of tests/programs that a guest leaves out.
-RERUNS = "soak|policy|level-none|two-followers|typed-heap"
+RERUNS = "soak|policy|level-none|two-followers|typed-heap|remote|paranoid"

@@ -9,7 +9,7 @@ from testbed.checks import Skip, expect, expect_equal
 from testbed.sandbox import SOURCE, WORK
 
 # These repeat other tests under other options.
-RERUNS = "level-none|two-followers|policy"
+RERUNS = "level-none|two-followers|policy|remote|paranoid|paranoid-remote"
 TASKS = "processes|signals|threads"
 
 

@@ -88,7 +88,13 @@ static void write_past_the_end(void)
 	OK(mprotect(bytes + LONG_OUTPUT, PAGE, PROT_NONE));
 	warm_up(channel.out);
 	block_unless_all_agree();
-	CHECK(write(channel.out, bytes, LONG_OUTPUT + PAGE) > 0 || errno == EFAULT);
+	if (write(channel.out, bytes, LONG_OUTPUT + PAGE) > 0)
+		return;
+	/* In lockstep it fails, and then none of it may have been sent. */
+	CHECK(errno == EFAULT);
+	OK(close(channel.out));
+	expect_end(channel.in);
+	consume(bytes, 1);
 }
 
 ODD_CASE(over_read_blocks, .kind = "data")
