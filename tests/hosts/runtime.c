@@ -42,10 +42,13 @@ static int print_size(const char *path)
 {
 	struct stat status;
 
+	/* This comes first, because the monitor sees each write to a file that is still empty. */
+	if (stat(path, &status) || dprintf(STDOUT_FILENO, "%ld\n", (long)status.st_size) < 0)
+		return 1;
 	for (int i = 0; i < HOT_CALLS; i++)
 		if (stat(path, &status) || write(STDOUT_FILENO, "", 0))
 			return 1;
-	return printf("%ld\n", (long)status.st_size) < 0;
+	return 0;
 }
 
 static int use_library(const char *path, int prints_address)

@@ -13,6 +13,8 @@ set_tests_properties(case-runner PROPERTIES TIMEOUT 60)
 set(rerun_level-none "--set monitor.level=none")
 set(rerun_typed-heap "--set diversity.heap=typed")
 set(rerun_two-followers "--follower local --follower local")
+# The typed heap counts against the limit on locked memory: see docs/policy.md.
+set(conflicts_typed-heap "\\.lock_all_memory$")
 
 # runner.sh gives --follower=remote its meaning.
 set(rerun_remote "--follower=remote")
@@ -51,6 +53,9 @@ function(add_case name subject reruns)
   add_case_test(${name} ${subject} "" ${subject} ${ARGN})
   while(reruns)
     list(POP_FRONT reruns rerun pattern)
+    if(rerun STREQUAL typed-heap AND name MATCHES "${conflicts_typed-heap}")
+      continue()
+    endif()
     # Relaxed checking applies to the in-process monitor alone.
     if(name MATCHES "${pattern}" AND NOT name MATCHES "relaxed")
       add_case_test(${name}.${rerun} "${subject};${rerun}" "${rerun_${rerun}}" ${subject} ${ARGN})
