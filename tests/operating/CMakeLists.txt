@@ -16,5 +16,5 @@ set_target_properties(marker-fixed marker-static PROPERTIES POSITION_INDEPENDENT
 target_link_options(marker-static PRIVATE -static)
 
 add_python_cases(operating operating cases/*.py 300)
-set_tests_properties(operating-package-clone-with-clang operating-package-debian PROPERTIES
+set_tests_properties(soak-package-clone-with-clang operating-package-debian PROPERTIES
   TIMEOUT 1800 PROCESSORS 2)

@@ -231,7 +231,7 @@ def test_linux_6_1(lab):
     unload(guest)
 
 
-def test_linux_6_12(lab):
+def soak_sample_on_linux_6_12(lab):
     guest = boot(lab, "x86_64", "6.12")
     check_lighttpd(lab, guest, 200)
     run_programs(guest, "-R", SAMPLE)

@@ -12,7 +12,7 @@ from .common import as_user
 from .usable import USER, expect_usable
 
 
-def test_clone_with_clang(bed):
+def soak_clone_with_clang(bed):
     """The main build shows that gcc has no warning, and this that clang has none."""
     as_user(USER)
     tree, prefix = installing.clone(bed.build), WORK / "prefix"
