@@ -9,15 +9,35 @@
 /* The name may hold anything, but nothing after it holds a bracket. */
 #define STAT_NAME 2
 
+#define TEXT_SIZE 1024
+
+/* The file's beginning, or an empty text. */
+static char *read_proc(pid_t pid, const char *name, char text[TEXT_SIZE])
+{
+	AUTO_FREE char *path = text_format("/proc/%d/%s", pid, name);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : read(fd, text, TEXT_SIZE - 1);
+
+	text[size > 0 ? size : 0] = '\0';
+	return text;
+}
+
 u64 proc_stat(pid_t pid, enum stat_field field)
 {
-	AUTO_FREE char *path = text_format("/proc/%d/stat", pid);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char text[1024] = "";
-	const char *at =
-		fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+	char text[TEXT_SIZE];
+	const char *at = strrchr(read_proc(pid, "stat", text), ')');
 
 	for (unsigned passed = STAT_NAME; at && passed < field; passed++)
 		at = strchr(at + 1, ' ');
 	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+/* The kernel escapes a newline in the process's name, so that cannot pose as this line. */
+pid_t proc_tracer(pid_t pid)
+{
+	static const char key[] = "\nTracerPid:";
+	char text[TEXT_SIZE];
+	const char *line = strstr(read_proc(pid, "status", text), key);
+
+	return line ? (pid_t)strtol(line + strlen(key), NULL, 10) : 0;
 }

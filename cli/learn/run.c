@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/home.h"
+#include "base/proc-stat.h"
 #include "cli/learn/learn.h"
 
 /*
@@ -54,23 +55,11 @@ static _Noreturn void become_dmvx_run(char *const program[], const char *policy,
 	_exit(STATUS_CANNOT_START);
 }
 
-static long status_field(const char *status, const char *name)
-{
-	const char *field = strstr(status, name);
-
-	return field ? strtol(field + strlen(name), NULL, 10) : 0;
-}
-
 /* The monitor is adopted too, but only the program's processes are traced. */
 static bool is_adopted(pid_t pid)
 {
-	AUTO_FREE char *path = text_format("/proc/%d/status", pid);
-	AUTO_FCLOSE FILE *file = fopen(path, "re");
-	char status[1024] = "";
-
-	return file && fread(status, 1, sizeof(status) - 1, file) &&
-	       status_field(status, "\nPPid:") == getpid() &&
-	       status_field(status, "\nTracerPid:") && !strstr(status, "\nState:\tZ");
+	return proc_stat(pid, STAT_PARENT) == (u64)getpid() && proc_tracer(pid) &&
+	       !(proc_stat(pid, STAT_FLAGS) & STAT_EXITING);
 }
 
 static int compare_pids(const void *a, const void *b)
