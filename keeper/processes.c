@@ -20,14 +20,9 @@ static bool read_proc(pid_t pid, const char *name, char *text, size_t room)
 	return size > 0;
 }
 
-/* The kernel escapes a newline in the process's name, so that cannot pose as this line. */
 bool processes_include(pid_t pid)
 {
-	static const char key[] = "\nTracerPid:";
-	char text[512];
-	const char *line = read_proc(pid, "status", text, sizeof(text)) ? strstr(text, key) : NULL;
-
-	return keeper.monitor && line && strtol(line + strlen(key), NULL, 10) == keeper.monitor;
+	return keeper.monitor && proc_tracer(pid) == keeper.monitor;
 }
 
 struct process_list processes_list(void)
