@@ -31,6 +31,12 @@ struct control {
 	u64 history_count;
 	struct past_call history[HISTORY_LENGTH];
 	u64 sites[ROW_COUNT]; /* Where the leader last made each call. Records hold no address. */
+
+	/* Under --observe, the leader's ipmon hands over samples. See monitor/run/observe.c. */
+	bool observed;
+	struct {
+		u8 made, allowed; /* In process, since the monitor last carried that call. */
+	} sampling[ROW_COUNT];
 };
 
 /*
