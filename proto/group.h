@@ -55,6 +55,8 @@ struct slot {
 	bool finished;	   /* ipmon has recorded the call that it hands over, with this result. */
 	u8 quick_calls;	   /* Made since it last passed the turn. */
 	bool unrecorded;   /* The leader has begun a call, and has not yet recorded its result. */
+	bool recalled;	   /* ipmon must hand its next call over: see monitor/flow/preempt.c. */
+	bool awaits_turn;  /* It will look at the turn again before it acts on having it. */
 	u64 filled;	   /* Where that call reads to, if it is a plain read. */
 	s64 result;
 	u64 stage[4];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "monitor/tasks/task.h"
+#include "monitor/tasks/watch.h"
 
 #define PROOF_SIZE 32
 
@@ -19,15 +20,6 @@ struct progress {
 	u64 computing, overdue, frozen;
 	bool reported, timed_out;
 	u64 waited_position, waited_computing; /* From a follower that waits for the leader. */
-};
-
-/* Kept by watch.c, which looks at the group every few milliseconds while it is "on". */
-struct watch {
-	bool on;
-	u64 position;
-	u64 attention, told; /* A follower's: how far it must get, and has said that it is. */
-	unsigned ticks, quiet_ticks, probe_after;
-	LIST_ENTRY(group) link;
 };
 
 /* Kept by run/casualty.c, for a stream whose process has diverged and is killed alone. */
@@ -108,14 +100,3 @@ bool group_admit(struct task *task);
 
 /* Waits until a task of this dead one's process has the turn, and returns it. */
 struct task *group_inherit_turn(struct task *seated);
-
-void watch_closely(struct group *group);
-void watch_call_attention(const struct group *group);
-void watch_attend(u32 stream, u64 position);
-
-/* Tells the leader how far this follower has got, if it waits to hear. All of that has matched. */
-void watch_tell_checked(struct group *group);
-
-/* For a task that the watch has interrupted: whether it spins, and now stands at its fixed point.
- */
-bool watch_finds_spin(struct task *task);
