@@ -25,6 +25,19 @@ static bool monitor_must_look(struct call *call)
 	       call_may_concern_mapping(call);
 }
 
+static bool is_sample(const struct call *call)
+{
+	struct control *control = call->seat->control;
+	u16 row = call->decoded.row;
+
+	if (!control->observed)
+		return false;
+	if (control->sampling[row].made >= control->sampling[row].allowed)
+		return true;
+	control->sampling[row].made++;
+	return false;
+}
+
 /* Returns how much output it held. */
 static u64 offer(struct call *call)
 {
@@ -41,7 +54,7 @@ static bool lead(struct call *call, u64 site)
 {
 	const struct seat *seat = call->seat;
 
-	if (monitor_must_look(call) || lead_route(call) != ROUTE_FAST)
+	if (monitor_must_look(call) || lead_route(call) != ROUTE_FAST || is_sample(call))
 		return false;
 	lead_prepare(call);
 	seat->control->sites[call->decoded.row] = site;

@@ -1,4 +1,8 @@
-/* Counts the calls that the leader's monitor carries, and notes which files they touch. */
+/*
+ * Counts the leader's calls, and notes which files they touch. The monitor sees only the calls that
+ * it carries, and carrying them all would be slow. So ipmon hands over samples: at first every
+ * call, and fewer of a kind as that gets common. A sample stands for the calls since the last.
+ */
 #include "monitor/run/observe.h"
 
 #include <fcntl.h>
@@ -8,9 +12,16 @@
 #include "monitor/run/observe-folders.h"
 #include "monitor/run/internal.h"
 
+/* Each time a call has been made this often, one more may pass between two of its samples. */
+#define SAMPLING_STEP 1024
+
+/* With the sample that is a prime, so that a loop does not always show the same one of its calls.
+ */
+#define SAMPLING_GAP_MAX 250
+
 static struct {
 	u64 calls[ROW_COUNT], on_sockets[ROW_COUNT];
-	u64 unseen;
+	u64 in_process, sampled;
 	bool takes_turns;
 } seen;
 
@@ -37,7 +48,7 @@ static bool names_directly(const char *named, const char *file)
 	       !strcmp(named + folder + strspn(named + folder, "/"), name);
 }
 
-static void note_open(struct task *task)
+static void note_open(struct task *task, u64 weight)
 {
 	const struct call *call = &task->call;
 	const char *file = regular_file(task, (int)call->result);
@@ -51,13 +62,13 @@ static void note_open(struct task *task)
 	if (flags & (O_ACCMODE | O_CREAT | O_TRUNC))
 		folder_mark_written(folder);
 	else if (!names_directly(task_read_path(task, argument(call, 1)), file))
-		folder->indirect_opens++;
+		folder->indirect_opens += weight;
 	else if (!by_structure && file_can_open_local(flags))
-		folder->opens++;
+		folder->opens += weight;
 }
 
 /* Writes count as well as opens, because the descriptor may have been inherited. */
-static void note_transfer(struct task *task)
+static void note_transfer(struct task *task, u64 weight)
 {
 	const struct call *call = &task->call;
 	const char *file = regular_file(task, (int)argument(call, 0));
@@ -65,7 +76,7 @@ static void note_transfer(struct task *task)
 	if (file && call->row->flags & ROW_CHANGES)
 		folder_mark_written(folder_of(file));
 	else if (file)
-		folder_of(file)->bytes += (u64)call->result;
+		folder_of(file)->bytes += weight * (u64)call->result;
 }
 
 /* The link in /proc to the directory from which the kernel looked up that argument. */
@@ -124,15 +135,15 @@ static unsigned changed_names(unsigned row)
 	}
 }
 
-static void note_files(struct task *task)
+static void note_files(struct task *task, u64 weight)
 {
 	const struct row *row = task->call.row;
 	unsigned names = changed_names(task->call.decoded.row);
 
 	if (row->hook == HOOK_OPEN)
-		note_open(task);
+		note_open(task, weight);
 	else if (row->hook == HOOK_READ || row->hook == HOOK_PREAD || row->flags & ROW_CHANGES)
-		note_transfer(task);
+		note_transfer(task, weight);
 	for (unsigned i = 0; i < CALL_ARGS; i++)
 		if (names & 1U << i)
 			note_changed_name(task, i);
@@ -152,25 +163,42 @@ static bool joined_another_process(const struct task *task)
 	return false;
 }
 
+/* Returns how many calls this one stands for. */
+static u64 take_sample(const struct call *call)
+{
+	struct control *control = call->seat->control;
+	u16 row = call->decoded.row;
+	u64 passed = control->sampling[row].made;
+
+	control->observed = true;
+	control->sampling[row].made = 0;
+	control->sampling[row].allowed =
+		(u8)smaller(seen.calls[row] / SAMPLING_STEP, SAMPLING_GAP_MAX);
+	seen.sampled += passed;
+	return passed + 1;
+}
+
 void observe_call(struct task *task)
 {
 	const struct call *call = &task->call;
 
 	if (!run.observe_file)
 		return;
-	seen.calls[call->decoded.row]++;
+	u64 weight = take_sample(call);
+
+	seen.calls[call->decoded.row] += weight;
 	if (call->file.flags & FILE_SOCKET)
-		seen.on_sockets[call->decoded.row]++;
+		seen.on_sockets[call->decoded.row] += weight;
 	else if (call->decoded.row == ROW_start)
 		seen.takes_turns |= joined_another_process(task);
 	else if (!is_error(call->result))
-		note_files(task);
+		note_files(task, weight);
 }
 
 void observe_group(const struct group *group)
 {
 	if (run.observe_file)
-		seen.unseen += group->control->in_process;
+		seen.in_process += group->control->in_process;
 }
 
 static json_t *counts_json(const u64 counts[ROW_COUNT])
@@ -186,10 +214,12 @@ static json_t *counts_json(const u64 counts[ROW_COUNT])
 
 static json_t *observation_json(void)
 {
-	u64 unseen = seen.unseen;
+	u64 in_process = seen.in_process;
 
 	FOR_EACH_GROUP (group)
-		unseen += group->control->in_process;
+		in_process += group->control->in_process;
+	u64 unseen = in_process - smaller(seen.sampled, in_process);
+
 	return must(json_pack("{si sb so so sI sb so}", "version", 1, "started",
 			      program_has_started(), "calls", counts_json(seen.calls), "on_sockets",
 			      counts_json(seen.on_sockets), "unseen", unseen, "takes_turns",
