@@ -14,7 +14,8 @@ static bool can_carry(struct call *call)
 	struct slot *slot = call->seat->slot;
 
 	return plan_is_in_process(call->seat->plan, call->decoded.row) && !slot->borrowed &&
-	       !slot->filtered && !call_reads_private_file(call) &&
+	       !slot->filtered && !load_acquire(&slot->recalled) &&
+	       !call_reads_private_file(call) &&
 	       entry_encode(call, slot->entry, sizeof(slot->entry)) &&
 	       call->bulk + call->extra <= CARRIED_MAX;
 }
