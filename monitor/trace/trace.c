@@ -85,6 +85,7 @@ enum stop tracee_continue(struct tracee *tracee, enum __ptrace_request request, 
 
 	while (!tracee->dead) {
 		tracee->stopped = false;
+		tracee->halted = listens;
 		ptrace(listens ? PTRACE_LISTEN : request, tracee->tid, NULL, (long)signal);
 		if (!tracee_await_stop(tracee))
 			break;
@@ -93,7 +94,7 @@ enum stop tracee_continue(struct tracee *tracee, enum __ptrace_request request, 
 
 		if (stop != NO_STOP)
 			return (enum stop)stop;
-		listens = tracing.takes_signals && is_group_stop(tracee);
+		listens = tracing.takes_signals && is_group_stop(tracee) && !tracee->runs_on;
 	}
 	return STOP_DEAD;
 }

@@ -36,6 +36,8 @@ struct tracee {
 	u64 trampoline;
 	bool interruptible, probe, cloning;
 	bool awaits_connector; /* It runs only to sleep, so nothing changes its memory meanwhile. */
+	bool halted;	       /* Job control has stopped it. */
+	bool runs_on;	       /* It must not be halted yet, because it holds what others need. */
 	pid_t born;
 	struct fetch_cache fetched;
 	struct signals signals;
