@@ -34,6 +34,7 @@ struct connector {
 	char *detours[FOLLOWERS_MAX];
 	struct sockaddr_storage addresses[FOLLOWERS_MAX]; /* Where each first link led. */
 	const struct absence_events *absence;
+	void (*moved)(u32 stream);
 };
 
 static struct slab_type connector_slabs = SLAB_TYPE(struct connector);
@@ -141,6 +142,10 @@ static bool deliver(struct connector *connector, const struct frame *frame)
 	if (frame->type == FRAME_TAMPERED) {
 		frame_consume(&connector->channel.in, frame);
 		connector->events.tampered(frame->subject);
+	} else if (frame->type == FRAME_MOVED) {
+		frame_consume(&connector->channel.in, frame);
+		if (connector->moved)
+			connector->moved(frame->subject);
 	} else if (frame->type == FRAME_CONTROL && frame->subject < FOLLOWERS_MAX) {
 		deliver_message(connector, frame);
 	} else if (frame->type == FRAME_LOST && frame->subject < FOLLOWERS_MAX) {
@@ -266,6 +271,11 @@ struct connector *connector_start(struct ev_loop *loop, bool follower, struct li
 	channel_start(&connector->channel, loop, fd, on_readable);
 	connector->channel.reader.data = connector;
 	return connector;
+}
+
+void connector_tell_moves(struct connector *connector, void (*moved)(u32 stream))
+{
+	connector->moved = moved;
 }
 
 void connector_set_timeout(struct connector *connector, u32 timeout_ms)

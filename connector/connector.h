@@ -35,6 +35,9 @@ struct connector *connector_start(struct ev_loop *loop, bool follower, struct li
 				  unsigned count, u32 timeout_ms,
 				  const struct connector_events *events, struct error *error);
 
+/* Calls back when a cursor moves of a stream whose waiter is WAITER_MONITOR. */
+void connector_tell_moves(struct connector *connector, void (*moved)(u32 stream));
+
 /* A follower learns the timeout from the leader's policy. */
 void connector_set_timeout(struct connector *connector, u32 timeout_ms);
 

@@ -1,6 +1,20 @@
 /* The variant's side of the rings. Only the holder of the turn uses it. */
+#include "engine/stream.h"
+
 #include "base/order.h"
 #include "engine/host.h"
+
+void stream_flush(struct call *call)
+{
+	struct control *control = call->seat->control;
+
+	shared_add(&control->cursors.knocks, 1);
+	/* Only its monitor can tell the leader how far a follower has got. */
+	if (load_acquire(&control->cursors.listens) && !load_acquire(&control->awaited))
+		host_wake(&control->cursors.knocks);
+	else
+		host_nudge(call);
+}
 
 /* Sleeps until the connector moves that cursor on from where it was seen. */
 static bool await_connector(struct call *call, const u64 *cursor, u64 seen)
@@ -8,7 +22,7 @@ static bool await_connector(struct call *call, const u64 *cursor, u64 seen)
 	struct cursors *cursors = &call->seat->control->cursors;
 	u32 bell = load_acquire(&cursors->bell);
 
-	shared_swap(&cursors->waiting, 1);
+	shared_swap(&cursors->waiting, WAITER_TASK);
 	return load_acquire(cursor) != seen || host_wait(call, &cursors->bell, bell);
 }
 
@@ -20,7 +34,7 @@ static void await_room(struct call *call, u64 end, const u64 *tail, u64 capacity
 	for (u64 seen; end - (seen = load_acquire(tail)) > capacity; stalled = true) {
 		if (!stalled) {
 			call->seat->control->stalls += capacity != 0;
-			host_nudge(call);
+			stream_flush(call);
 		}
 		await_connector(call, tail, seen);
 	}
@@ -57,7 +71,7 @@ void stream_commit(struct call *call, u64 size)
 
 	shared_swap(&cursors->head, cursors->head + size);
 	if (load_acquire(&cursors->idle) && shared_swap(&cursors->idle, 0))
-		host_nudge(call);
+		stream_flush(call);
 }
 
 /* Returns once every follower has checked all that the stream holds. */
@@ -110,7 +124,7 @@ bool stream_await(struct call *call, struct record *record)
 			if (++confirmations > SLOT_COUNT)
 				return true;
 			stream_consume(call, sizeof(*record));
-			host_nudge(call);
+			stream_flush(call);
 		} else if (record->task % SLOT_COUNT != call->seat->task) {
 			/* By the slot that it would get: giving it to itself, a task would spin. */
 			turn_give(call, record->task);

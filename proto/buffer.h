@@ -18,6 +18,13 @@
 
 #define CACHE_LINE __attribute__((aligned(64)))
 
+/* Who sleeps until a cursor moves. */
+enum waiter {
+	WAITER_NONE,
+	WAITER_TASK,
+	WAITER_MONITOR,
+};
+
 /* At BUFFER_CONTROL. It is all that the connector knows of a group, beside the ring. */
 struct cursors {
 	/* Written by the producer: the leader's variant, or a follower's connector. */
@@ -33,15 +40,21 @@ struct cursors {
 
 	/*
 	 * The variant's side sets "waiting", fences, looks once more and sleeps on the futex
-	 * "bell". The connector moves its cursor and, if it swaps a 1 out of "waiting", adds to
-	 * "bell" and wakes it.
+	 * "bell". The connector moves its cursor and, if it swaps a waiter out of "waiting", adds
+	 * to "bell" and wakes it. A monitor that waits in the task's place is sent a frame instead.
 	 */
 	CACHE_LINE u32 bell;
 	u32 waiting;
 
 	/*
 	 * The leader's connector sets "idle", fences and looks at "head" once more before it stops
-	 * polling. A producer that swaps a 1 out of it has the monitor call connector_flush().
+	 * polling. A producer that swaps a 1 out of it flushes the stream.
 	 */
 	u32 idle;
+
+	/*
+	 * To flush the stream, the variant's side adds to "knocks". Then it wakes that futex if the
+	 * connector "listens" there, and otherwise has the monitor call connector_flush().
+	 */
+	u32 knocks, listens;
 };

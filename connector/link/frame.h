@@ -49,6 +49,9 @@ enum frame_type {
 	FRAME_NEAR,   /* It could be waited for now, with no long pause. */
 	FRAME_JOIN,   /* The monitor waits for it again, and grants it everything. */
 	FRAME_BACK,   /* It has checked all that there was by then. */
+
+	/* On the channel. A cursor of that stream has moved, which the monitor waits for. */
+	FRAME_MOVED,
 };
 
 struct frame {

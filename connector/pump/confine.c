@@ -23,8 +23,9 @@ static const int plain_calls[] = {
 	SCMP_SYS(pread64), SCMP_SYS(pwrite64),
 	/* The loop. */
 	SCMP_SYS(epoll_create1), SCMP_SYS(epoll_ctl), SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait),
-	SCMP_SYS(poll), SCMP_SYS(ppoll), SCMP_SYS(futex), SCMP_SYS(clock_gettime),
-	SCMP_SYS(clock_getres), SCMP_SYS(gettimeofday), SCMP_SYS(restart_syscall),
+	SCMP_SYS(poll), SCMP_SYS(ppoll), SCMP_SYS(futex), SCMP_SYS(futex_waitv),
+	SCMP_SYS(clock_gettime), SCMP_SYS(clock_getres), SCMP_SYS(gettimeofday),
+	SCMP_SYS(restart_syscall),
 	/* libc and OpenSSL. */
 	SCMP_SYS(brk), SCMP_SYS(munmap), SCMP_SYS(mremap), SCMP_SYS(madvise), SCMP_SYS(getrandom),
 	SCMP_SYS(getpid), SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(exit_group)
@@ -79,7 +80,8 @@ bool confine_connector(pid_t monitor, struct error *error)
 {
 	/* Failing rather than killing, since libraries try things that they can do without. */
 	scmp_filter_ctx filter = must(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
-	bool loaded = add_rules(filter, monitor) && !seccomp_load(filter);
+	bool loaded = add_rules(filter, monitor) &&
+		      !seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1) && !seccomp_load(filter);
 
 	seccomp_release(filter);
 	return loaded || fail(error, "cannot install its seccomp filter; allow seccomp");

@@ -9,8 +9,8 @@
 bool confine_privileges(struct error *error);
 
 /*
- * Its second: only the calls that move bytes over descriptors that it already has. The one
- * process that it can signal is its monitor, to wake it or to end it.
+ * Its second, for every thread: only the calls that move bytes over descriptors that it already
+ * has. The one process that it can signal is its monitor, to wake it or to end it.
  */
 bool confine_connector(pid_t monitor, struct error *error);
 

@@ -11,6 +11,7 @@
 #include "base/order.h"
 #include "connector/pump/catch-up.h"
 #include "connector/pump/confine.h"
+#include "connector/pump/knocks.h"
 #include "connector/pump/pulse.h"
 #include "connector/pump/role.h"
 #include "connector/link/traffic.h"
@@ -54,9 +55,11 @@ static void obey_about_stream(const struct frame *frame)
 	if (!stream || !stream->open)
 		return;
 	if (frame->type == FRAME_CLOSE) {
+		knocks_forget(stream);
 		pump.role->close(stream);
 		stream_close(stream);
 	} else if (stream_moves(stream)) {
+		knocks_admit(stream);
 		pump.role->flush(stream);
 	}
 }
@@ -260,6 +263,7 @@ static bool confine(const struct pump_setup *setup, pid_t monitor, struct upgrad
 	choose_carriers(setup, upgrades);
 	for (unsigned i = 0; i < setup->count; i++)
 		peer_init(i, setup->links[i]);
+	knocks_start();
 	return confine_connector(monitor, error);
 }
 

@@ -128,10 +128,15 @@ void stream_poll_every(struct stream *stream, unsigned ms)
 
 bool stream_ring_bell(struct stream *stream)
 {
-	if (!shared_swap(&stream->cursors->waiting, 0))
+	u32 waiter = shared_swap(&stream->cursors->waiting, WAITER_NONE);
+
+	if (waiter == WAITER_NONE)
 		return false;
 	shared_add(&stream->cursors->bell, 1);
-	syscall(SYS_futex, &stream->cursors->bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+	if (waiter == WAITER_MONITOR)
+		pump_report(FRAME_MOVED, stream->id, NULL, 0);
+	else
+		syscall(SYS_futex, &stream->cursors->bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 	return true;
 }
 

@@ -39,6 +39,8 @@ struct stream {
 	unsigned quiet;	   /* Polls in a row that found nothing new. */
 	unsigned steady;   /* And those that found a little. */
 	unsigned arrivals; /* Frames since a follower last acknowledged. */
+	u32 knocks;	   /* As they were last answered. */
+	ev_tstamp knocked_at;
 	struct lane lanes[FOLLOWERS_MAX];
 	struct tape tape; /* It reaches up to the tail, unless it is empty. */
 	u64 reads_mark;
@@ -71,7 +73,7 @@ void streams_forget_peer(unsigned peer);
 /* Sets the timer to the next multiple of that many milliseconds. */
 void stream_poll_every(struct stream *stream, unsigned ms);
 
-/* Wakes the variant if it waits for a cursor that has just moved, and returns whether it did. */
+/* Wakes whoever waits for a cursor that has just moved, and returns whether it did. */
 bool stream_ring_bell(struct stream *stream);
 
 /* Stops the stream for good, and tells the monitor. */

@@ -16,6 +16,7 @@
 #include "monitor/run/crash.h"
 #include "monitor/run/mapped-files.h"
 #include "monitor/run/observe.h"
+#include "monitor/tasks/waiter.h"
 #include "report/backtrace.h"
 
 #define DESCRIPTORS_MIN 256
@@ -124,11 +125,13 @@ bool run_connect(struct link *const links[], unsigned count, struct error *error
 	struct connector *connector = connector_start(run.loop, run.role->follower, links, count,
 						      timeout_ms, run.role->events, error);
 
-	if (connector)
-		peers_start(connector, links, count);
+	if (!connector)
+		return false;
+	peers_start(connector, links, count);
+	connector_tell_moves(connector, waiter_wake);
 	if (run.recorder)
 		peers_overhear(run.recorder->message);
-	return connector;
+	return true;
 }
 
 static void note_call(struct task *task)

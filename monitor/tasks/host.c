@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "monitor/tasks/internal.h"
+#include "monitor/tasks/waiter.h"
 
 #define POLL_SECONDS 0.001
 
@@ -46,7 +47,11 @@ s64 host_own_call(struct call *call, s64 number, const u64 registers[CALL_ARGS])
 	return task_call(task_of(call), number, registers);
 }
 
-/* The task does the waiting, so that nobody needs to know which monitor to wake. */
+/*
+ * The task does the waiting, so that nobody needs to know which monitor to wake, and so that the
+ * leader takes signals meanwhile. But a follower waits for the connector at every lockstep call,
+ * and takes no signals, so there the monitor saves it two stops.
+ */
 bool host_wait(struct call *call, u32 *word, u32 seen)
 {
 	struct task *task = task_of(call);
@@ -54,6 +59,8 @@ bool host_wait(struct call *call, u32 *word, u32 seen)
 	task->tracee.awaits_connector = word == &task->seat.control->cursors.bell;
 	if (task->tracee.dead || !task->process->has_window)
 		fiber_sleep(POLL_SECONDS);
+	else if (task->tracee.awaits_connector && !tasks.setup.role->takes_signals)
+		waiter_sleep(&task->seat.control->cursors);
 	else
 		TASK_CALL(task, SYS_futex,
 			  tasks.setup.window + WINDOW_KEPT + (u64)((u8 *)word - task->seat.kept),
