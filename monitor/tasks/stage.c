@@ -99,6 +99,21 @@ void stage_release(struct task *task)
 	}
 }
 
+/* With O_DIRECT the kernel goes by a buffer's alignment, so a file's copy has the original's. */
+static u8 *space_for_copy(struct task *task, u64 from, u64 size, u64 *address)
+{
+	const struct call *call = &task->call;
+	bool to_file = call->row->flags & ROW_CHANGES && !(call->file.flags & FILE_SOCKET);
+	u64 alignment = to_file ? page_size() : 1;
+	u8 *space = stage_space(task, size + alignment - 1, address);
+	u64 shift = (from - *address) % alignment;
+
+	if (!space)
+		return NULL;
+	*address += shift;
+	return space + shift;
+}
+
 /* Replaces the address by its copy's. Returns the monitor's view of the copy, if there is one. */
 static void *fetch(struct staging *staging, void *address, u64 size)
 {
@@ -111,7 +126,7 @@ static void *fetch(struct staging *staging, void *address, u64 size)
 	/* An absurd size is the program's mistake, not a lack of room. */
 	if (size < MIB ||
 	    (size <= TRANSFER_MAX && task_read(staging->task, &last, from + size - 1, 1))) {
-		space = stage_space(staging->task, size, &copy);
+		space = space_for_copy(staging->task, from, size, &copy);
 		staging->full |= !space;
 	}
 	if (space && !task_read(staging->task, space, from, size)) {
