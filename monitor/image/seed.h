@@ -29,6 +29,7 @@ enum purpose {
 	FOR_MAPPINGS,
 	FOR_RANDOM_BYTES,
 	FOR_LOW,
+	FOR_VOUCHERS,
 };
 
 /* An exec is known by the stream that it starts. 0 stands for the whole run. */
