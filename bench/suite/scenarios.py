@@ -9,7 +9,7 @@ from typing import Callable, Iterator
 
 from testbed import servers
 
-from . import workloads
+from . import sites, workloads
 from .results import Sample
 from .trial import Trial
 
@@ -35,6 +35,7 @@ class Scenario:
         return self.followers <= 1 and self.delay_ms is None
 
 
+HELD = ("monitor.output=held",)
 MODES = {"none": ("monitor.level=none",),
          "strict": ("monitor.checking=strict",),
          "relaxed": ("monitor.checking=relaxed",)}
@@ -46,6 +47,20 @@ def modes() -> Iterator[tuple[str, tuple[str, ...]]]:
         yield f"{name}+local", settings
 
 
+def dynamic_sites() -> Iterator[Scenario]:
+    peers = (f"network.peers={sites.BACK_END}",)
+    yield Scenario("site/proxy", sites.nginx_proxy, peers)
+    yield Scenario("site/php", sites.php_fpm)
+    yield Scenario("site/cgi", sites.cgi)
+    yield Scenario("site/logged", sites.nginx_site, ("files.local=",))
+    yield Scenario("site/apache2", sites.apache2)
+    yield Scenario("site/pgbench", sites.postgresql)
+    yield Scenario("site/haproxy", sites.haproxy, peers)
+    yield Scenario("distant/proxy", sites.nginx_proxy, peers, delay_ms=1)
+    yield Scenario("distant/php", sites.php_fpm, delay_ms=1)
+    yield Scenario("distant/held", workloads.http, HELD, gigabit=True, delay_ms=1)
+
+
 def everything() -> Iterator[Scenario]:
     http = workloads.http
     for mode, settings in modes():
@@ -54,7 +69,9 @@ def everything() -> Iterator[Scenario]:
         for mode, settings in modes():
             yield Scenario(f"lighttpd/{group}/{mode}", partial(http, close=close), settings,
                            pinned=True)
-    yield Scenario("held", http, ("monitor.output=held",), gigabit=True)
+    yield Scenario("held", http, HELD, gigabit=True)
+    yield Scenario("held/100", partial(http, connections=100), HELD, gigabit=True)
+    yield from dynamic_sites()
     for name, gigabit in ("gigabit", True), ("pinned", False):
         yield Scenario(f"record/{name}", http, gigabit=gigabit, pinned=not gigabit, recorded=True)
     if builds := os.environ.get("DMVX_LIGHTTPD_BUILDS"):

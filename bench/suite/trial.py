@@ -9,6 +9,7 @@ from typing import Iterator, Sequence
 from testbed.bed import Bed
 from testbed.checks import Command, expect
 from testbed.clients import Load
+from testbed.host import Host
 from testbed.run import Run
 from testbed.servers import Server
 
@@ -21,7 +22,8 @@ class Trial:
     seconds: int
     protected: bool
     options: Sequence[str]
-    # Processes that stand for the network, and whose time is nobody's.
+    # Processes that stand for the network or for another server. Their time, and that of their
+    # children, is nobody's.
     bystanders: Sequence[int]
     recording: Path | None = None
     cpu_used: dict[str, float] = field(default_factory=dict)
@@ -32,15 +34,30 @@ class Trial:
     def serve(self, server: Server) -> Run:
         return server.start(self.bed, *self.options, protected=self.protected)
 
+    @contextlib.contextmanager
+    def beside(self, server: Server) -> Iterator[None]:
+        """Runs another server natively on the leader's host."""
+        run = server.start(self.bed, protected=False)
+        self.bystanders = [*self.bystanders, run.pid]
+        yield
+        run.stop()
+
+    def host_seconds(self, host: Host) -> float:
+        seconds = 0.0
+        for process in host.processes():
+            if process.pid not in self.bystanders and process.parent not in self.bystanders:
+                # One that has just ended is counted with its parent.
+                with contextlib.suppress(OSError):
+                    seconds += process.cpu_seconds() + process.ended_children_seconds()
+        return seconds
+
     def cpu_seconds(self) -> dict[str, float]:
         # The client's programs are this process's only children that end during a measurement.
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
         used = {"client": children.ru_utime + children.ru_stime,
-                "leader": sum(process.cpu_seconds() for process in self.bed.leader.processes())}
+                "leader": self.host_seconds(self.bed.leader)}
         if self.protected and self.bed.followers:
-            used["follower"] = sum(process.cpu_seconds() for host in self.bed.followers
-                                   for process in host.processes()
-                                   if process.pid not in self.bystanders)
+            used["follower"] = sum(map(self.host_seconds, self.bed.followers))
         return used
 
     @contextlib.contextmanager

@@ -22,6 +22,11 @@ class Process:
         """User and system time of all its threads, from the clock of clock_getcpuclockid()."""
         return time.clock_gettime(~self.pid << 3 | 2)
 
+    def ended_children_seconds(self) -> float:
+        """The same for the children that it has waited for, in whole clock ticks."""
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
 
 def kill(pid: int, number: int = signal.SIGKILL) -> None:
     # To the kernel, 0 means the whole process group, which reaches outside the sandbox.

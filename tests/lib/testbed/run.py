@@ -97,11 +97,11 @@ class Run:
         logged = tuple(event["event"] for event in self.events("divergence", "follower-lost"))
         expect_equal(logged, alarms, "alarms")
 
-    def stop(self) -> None:
+    def stop(self, number: int = signal.SIGTERM) -> None:
         """Ends a server, which must go quietly."""
         self.until(self.may_stop, "the server to close its connections")
-        expect_equal(self.process.poll(), None, "the server's status before SIGTERM")
-        self.signal(signal.SIGTERM)
+        expect_equal(self.process.poll(), None, "the server's status before it is stopped")
+        self.signal(number)
         self.finish()
 
     def show(self) -> str:
