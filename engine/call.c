@@ -27,8 +27,8 @@ bool call_needs_file(const struct call *call)
 	const struct row *row = call->row;
 
 	return row->flags & ROW_CHANGES || call_reads_file(call) || row->hook == HOOK_SEND ||
-	       call->decoded.row == ROW_recvfrom || call->decoded.row == ROW_recvmsg ||
-	       call->decoded.row == ROW_recvmmsg;
+	       row->hook == HOOK_CONNECT || call->decoded.row == ROW_recvfrom ||
+	       call->decoded.row == ROW_recvmsg || call->decoded.row == ROW_recvmmsg;
 }
 
 /* Though its row may block, this call will not. */
@@ -91,12 +91,18 @@ static void moved_in_local(struct call *call)
 	file_set(call, argument(call, 0), &file);
 }
 
-static void accepted(struct call *call)
+static void made_socket(struct call *call, u64 flags)
 {
-	u32 quick = argument(call, 3) & SOCK_NONBLOCK ? FILE_QUICK : 0;
+	u32 quick = flags & SOCK_NONBLOCK ? FILE_QUICK : 0;
 
 	file_set(call, (u64)call->result,
 		 &(struct file){ .flags = FILE_KNOWN | FILE_SOCKET | quick });
+}
+
+/* For a new socket. Only the monitor can tell, once it is connected. */
+static bool may_be_unchecked(const struct call *call)
+{
+	return (u32)argument(call, 0) == AF_UNIX && call->seat->plan->has_unchecked;
 }
 
 static void changed_blocking(struct call *call)
@@ -160,7 +166,11 @@ void call_finish(struct call *call)
 			opened_local(call);
 		break;
 	case HOOK_ACCEPT:
-		accepted(call);
+		made_socket(call, argument(call, 3));
+		break;
+	case HOOK_SOCKET:
+		if (!may_be_unchecked(call))
+			made_socket(call, argument(call, 1));
 		break;
 	case HOOK_SET_BLOCKING:
 		changed_blocking(call);

@@ -51,7 +51,8 @@ struct call {
 	u64 word;      /* The program's own epoll data, or the signals whose masking it changes. */
 	u64 mask;      /* The signal mask during the call. */
 	const u8 *name_rooms; /* In the entry: the room that each message gave for an address. */
-	bool discards;	      /* It receives bytes without storing them. Only the leader knows. */
+	const struct back_end *back_end; /* The one that it connects to, if it is listed. */
+	bool discards; /* It receives bytes without storing them. Only the leader knows. */
 	bool has_mask, passes_rights, in_local_tree;
 };
 

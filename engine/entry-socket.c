@@ -70,6 +70,20 @@ static u64 clear_ignored(union address *address, u16 row)
 	}
 }
 
+/* Only if the kernel would take the program's own length, since it is given the list's. */
+static const struct back_end *find_back_end(const struct back_ends *list, union address *address,
+					    u64 used, u64 size)
+{
+	if (address->family == AF_UNIX && size > sizeof(struct sockaddr_un))
+		return NULL;
+	memset((u8 *)address + used, 0, sizeof(*address) - used);
+	for (u32 i = 0; i < list->count; i++)
+		if (size >= list->each[i].size &&
+		    !memcmp(address, list->each[i].address, BACK_END_SIZE))
+			return &list->each[i];
+	return NULL;
+}
+
 bool entry_put_address(struct call *call, struct writer *out, u64 from, u64 size)
 {
 	union address address;
@@ -77,7 +91,11 @@ bool entry_put_address(struct call *call, struct writer *out, u64 from, u64 size
 	memset(&address, 0, sizeof(address));
 	if (size > sizeof(address) || !host_read(call, &address, from, size))
 		return false;
-	put_bytes(out, &address, smaller(size, clear_ignored(&address, call->decoded.row)));
+	u64 used = smaller(size, clear_ignored(&address, call->decoded.row));
+
+	put_bytes(out, &address, used);
+	if (call->row->hook == HOOK_CONNECT)
+		call->back_end = find_back_end(&call->seat->plan->back_ends, &address, used, size);
 	return true;
 }
 

@@ -388,6 +388,7 @@ bool entry_encode(struct call *call, u8 *space, size_t room)
 {
 	call->entry = (struct writer){ .start = space, .room = room };
 	call->bulk = call->extra = call->name_room = 0;
+	call->back_end = NULL;
 	call->discards = entry_asks_to_truncate(call) && entry_socket_discards(call);
 	if (call->row->args[1].kind == ARG_FD_SET)
 		limit_sets(call);

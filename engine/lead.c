@@ -7,6 +7,7 @@
 #include "engine/arguments.h"
 #include "engine/host.h"
 #include "engine/offer.h"
+#include "proto/limited.h"
 
 /* The header, a data section or a guide, a siginfo and the numbers between them. */
 #define RECORD_FIXED_MAX 1024
@@ -30,6 +31,42 @@ static bool is_guarded(const struct call *call)
 	       (call_puts_out(call) && !(call->file.flags & (FILE_OUTWARD | FILE_UNCHECKED)));
 }
 
+static bool makes_silent_socket(const struct call *call)
+{
+	for (size_t i = 0; i < COUNT_OF(silent_sockets); i++)
+		if ((u32)argument(call, 0) == silent_sockets[i].family &&
+		    (argument(call, 1) & SOCKET_TYPE_BITS) == silent_sockets[i].type &&
+		    (u32)argument(call, 2) == silent_sockets[i].protocol)
+			return true;
+	return false;
+}
+
+static bool opens_anywhere(const struct call *call)
+{
+	return call->seat->plan->opens_anywhere && !(argument(call, 2) & OPEN_CHANGING_FLAGS);
+}
+
+/* For a call whose row has the fast route. */
+static bool arguments_need_lockstep(struct call *call)
+{
+	switch (call->row->hook) {
+	case HOOK_OPEN:
+		return !(call->flags & RECORD_LOCAL) && !opens_anywhere(call);
+	case HOOK_EPOLL_CTL:
+		return (s32)argument(call, 1) != EPOLL_CTL_DEL && !epoll_is_sole(call);
+	case HOOK_SEND:
+		return call->passes_rights || lead_connects(call);
+	case HOOK_SOCKET:
+		return !makes_silent_socket(call);
+	case HOOK_PAIR:
+		return call->decoded.row == ROW_socketpair && !makes_silent_socket(call);
+	case HOOK_CONNECT:
+		return !call->back_end;
+	default:
+		return false;
+	}
+}
+
 /* Also sets the record's flags. The entry must be encoded, and the file known. */
 enum route lead_route(struct call *call)
 {
@@ -51,10 +88,7 @@ enum route lead_route(struct call *call)
 		route = call->file.flags & FILE_SOCKET ? ROUTE_LOCKSTEP : ROUTE_FAST;
 	if (route != ROUTE_FAST)
 		return route;
-	if ((hook == HOOK_OPEN && !(call->flags & RECORD_LOCAL)) ||
-	    (hook == HOOK_EPOLL_CTL && (s32)argument(call, 1) != EPOLL_CTL_DEL &&
-	     !epoll_is_sole(call)) ||
-	    (hook == HOOK_SEND && (call->passes_rights || lead_connects(call))))
+	if (arguments_need_lockstep(call))
 		return ROUTE_LOCKSTEP;
 	/* With held output, no call changes a file before it has been compared. */
 	if (call->seat->plan->held && call->row->flags & ROW_CHANGES &&
@@ -95,20 +129,40 @@ static void ask_for_peer(struct call *call)
 	call->extra += 2UL * room;
 }
 
+static void name_sealed_address(struct call *call)
+{
+	const struct seat *seat = call->seat;
+
+	call_redirect(call, 1, plan_address(seat->plan, seat->window, call->back_end->address));
+	call_redirect(call, 2, call->back_end->size);
+}
+
+/* A link could lead out of the tree, so a path with one is not opened as a local one. */
+static s64 open_local(struct call *call)
+{
+	s64 result = file_open_local(call, argument(call, 2));
+
+	if (result != -ELOOP)
+		return result;
+	if (!opens_anywhere(call))
+		return NOT_EXECUTED;
+	call->flags &= (u8)~RECORD_LOCAL;
+	return host_execute(call, call->number, call->registers);
+}
+
 static s64 execute(struct call *call)
 {
+	bool is_fast = call->seat->plan->route[call->decoded.row] == ROUTE_FAST;
+
 	if (call->row->hook == HOOK_ACCEPT && !argument(call, 1))
 		ask_for_peer(call);
 	if (call->row->hook == HOOK_EPOLL_CTL)
 		register_token(call);
-	if (call->row->hook != HOOK_OPEN || !(call->flags & RECORD_LOCAL) ||
-	    call->seat->plan->route[call->decoded.row] != ROUTE_FAST)
-		return host_execute(call, call->number, call->registers);
-
-	/* A link could lead out of the tree, so a path with one is opened in lockstep. */
-	s64 result = file_open_local(call, argument(call, 2));
-
-	return result == -ELOOP ? NOT_EXECUTED : result;
+	if (is_fast && call->back_end)
+		name_sealed_address(call);
+	if (is_fast && call->row->hook == HOOK_OPEN && call->flags & RECORD_LOCAL)
+		return open_local(call);
+	return host_execute(call, call->number, call->registers);
 }
 
 bool lead_may_wait(const struct call *call)

@@ -1,6 +1,8 @@
 /* The in-process monitor: carries the calls that need no agreement, and hands the rest over. */
 #include "ipmon/ipmon.h"
 
+#include <signal.h>
+
 #include "arbiter-kmod/uapi.h"
 #include "base/order.h"
 #include "engine/exposure.h"
@@ -9,19 +11,29 @@
 /* Larger calls go to the monitor, which can pass a record through the ring in pieces. */
 #define CARRIED_MAX OFFER_DATA_MAX
 
+/* Each monitor keeps its variant's action for it, to put that back after a fault that it hides. */
+static bool sets_fault_action(const struct call *call)
+{
+	return call->row->hook == HOOK_SIGACTION && (s32)argument(call, 0) == SIGSEGV &&
+	       argument(call, 1);
+}
+
 static bool can_carry(struct call *call)
 {
 	struct slot *slot = call->seat->slot;
 
 	return plan_is_in_process(call->seat->plan, call->decoded.row) && !slot->borrowed &&
 	       !slot->filtered && !load_acquire(&slot->recalled) &&
-	       !call_reads_private_file(call) &&
+	       !call_reads_private_file(call) && !sets_fault_action(call) &&
 	       entry_encode(call, slot->entry, sizeof(slot->entry)) &&
 	       call->bulk + call->extra <= CARRIED_MAX;
 }
 
 static bool monitor_must_look(struct call *call)
 {
+	/* It goes by the file's resolved path whether followers keep a copy. */
+	if (call->row->hook == HOOK_OPEN)
+		return call->seat->plan->has_mirror && !call->in_local_tree;
 	return (call_needs_file(call) && !(call->file.flags & FILE_KNOWN)) ||
 	       call_may_concern_mapping(call);
 }
@@ -63,7 +75,7 @@ static bool lead(struct call *call, u64 site)
 	u64 offered = offers ? offer(call) : 0, head = seat->control->cursors.head;
 
 	lead_execute(call);
-	if (call->result == NOT_EXECUTED)
+	if (call->result == NOT_EXECUTED || (open_is_anywhere(call) && !open_inspect(call)))
 		return false;
 	if (offers)
 		offer_settle(call, offered, head);

@@ -11,6 +11,12 @@ void ipmon_call(struct saved_call *saved);
 /* The same for a call that the kernel arbiter has sent, and which it then takes back. */
 _Noreturn void ipmon_visit(struct saved_call *saved);
 
+/* Whether the leader's call has opened a file that is not local. */
+bool open_is_anywhere(const struct call *call);
+
+/* Enters that file in the file map. False if it has closed it again, for the monitor to open. */
+bool open_inspect(struct call *call);
+
 /* The gate. Returns NOT_EXECUTED if the flag is set, or is set before the kernel is entered. */
 s64 ipmon_gate(s64 number, const u64 registers[CALL_ARGS], const bool *deferred);
 

@@ -33,6 +33,13 @@ void policy_compile(const struct policy *policy, struct plan *plan)
 
 		plan->route[i] = (u8)route_of(&rows[i], policy->level, deny, lockstep);
 	}
+	plan->back_ends = policy->back_ends;
+	if (!policy->back_ends.count && plan->route[ROW_connect] == ROUTE_FAST)
+		plan->route[ROW_connect] = ROUTE_LOCKSTEP;
+	/* See ipmon/open.c for the other two. */
+	plan->opens_anywhere =
+		policy->level >= LEVEL_PROCESS && plan->route[ROW_openat] == ROUTE_FAST &&
+		plan->route[ROW_fstat] == ROUTE_FAST && plan->route[ROW_close] == ROUTE_FAST;
 	plan->relaxed = policy->relaxed;
 	plan->has_unchecked = policy->unchecked.paths[0] != '\0';
 	plan->has_mirror = policy->mirror.paths[0] != '\0';

@@ -32,6 +32,9 @@ const struct key keys[] = {
 	  .help = "Files that may differ between variants, such as a log that prints addresses.",
 	  .risk = "bytes written there are not compared, so a leak into these files goes unseen" },
 
+	{ "network", "peers", KEY_BACK_ENDS, AT(back_ends),
+	  .help = "Back ends that the program may connect to without lockstep." },
+
 	{ "replication", "predict", KEY_SWITCH, AT(predict), { "no", "yes" },
 	  .help = "Whether results that every variant can foresee are left out of what the "
 		  "leader sends." },
@@ -181,6 +184,9 @@ const char *key_takes(const struct key *key)
 		return "a signal's name, such as TERM or QUIT";
 	case KEY_PREFIXES:
 		return "a list of addresses and prefixes, such as 192.0.2.7, 2001:db8::/32";
+	case KEY_BACK_ENDS:
+		return "a list of addresses with ports, and paths of sockets, such as "
+		       "127.0.0.1:9000, /run/php/fpm.sock";
 	case KEY_LOCKSTEP:
 	case KEY_DENY:
 		return "a list of calls";

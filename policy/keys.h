@@ -17,6 +17,7 @@ enum key_kind {
 	KEY_DENY,
 	KEY_PATHS,
 	KEY_PREFIXES,
+	KEY_BACK_ENDS,
 };
 
 #define KEY_WORDS 3

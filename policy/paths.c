@@ -1,7 +1,5 @@
 #include "policy/paths.h"
 
-#include <limits.h>
-
 /* Why the path cannot mean what it seems to, or could not be written to a file and read back. */
 static const char *flaw(const char *path)
 {
@@ -62,13 +60,19 @@ static bool append(struct trees *trees, const char *path, struct error *error)
 	return true;
 }
 
-bool paths_add(struct trees *trees, const char *path, struct error *error)
+bool path_read(const char *path, char normal[PATH_MAX], struct error *error)
 {
 	const char *why = flaw(path);
-	char normal[PATH_MAX];
 
 	if (why)
 		return fail(error, "the path \"%.200s\" %s", path, why);
 	normalise(normal, path);
-	return append(trees, normal, error);
+	return true;
+}
+
+bool paths_add(struct trees *trees, const char *path, struct error *error)
+{
+	char normal[PATH_MAX];
+
+	return path_read(path, normal, error) && append(trees, normal, error);
 }

@@ -40,6 +40,7 @@ struct policy {
 	struct trees local;
 	struct trees mirror;
 	struct trees unchecked;
+	struct back_ends back_ends;
 	bool predict;
 	enum mispredict on_mispredict;
 	bool free_shared_memory;

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "proto/abi.h"
+#include "proto/limited.h"
 #include "proto/zones.h"
 
 _Static_assert(WINDOW_PLAN % (OPEN_HOW_COUNT * OPEN_HOW_STRIDE) == 0, "a mask finds the open_hows");
@@ -42,16 +43,62 @@ static void allow(struct rules *rules, struct rule rule)
 	add(rules, rule, SCMP_ACT_ALLOW);
 }
 
+static void allow_send(struct rules *rules, struct rule rule, const struct row *row)
+{
+	int flags = CALL_ARGS - 1;
+
+	while (flags > 0 && row->args[flags].kind != ARG_FLAGS)
+		flags--;
+	allow(rules, with_bits(rule, flags, MSG_FASTOPEN, 0));
+}
+
+static void allow_silent_sockets(struct rules *rules, struct rule rule)
+{
+	for (size_t i = 0; i < COUNT_OF(silent_sockets); i++) {
+		const struct socket_kind *kind = &silent_sockets[i];
+		struct rule of_family = with_bits(rule, 0, UINT32_MAX, kind->family);
+		struct rule of_type = with_bits(of_family, 1, SOCKET_TYPE_BITS, kind->type);
+
+		allow(rules, with_bits(of_type, 2, UINT32_MAX, kind->protocol));
+	}
+}
+
+/* The length counts too: a shorter one would cut a path short, and so name another socket. */
+static void allow_back_ends(struct rules *rules, struct rule rule)
+{
+	for (u32 i = 0; i < rules->plan->back_ends.count; i++) {
+		const struct back_end *end = &rules->plan->back_ends.each[i];
+		u64 sealed = plan_address(rules->plan, rules->window, end->address);
+
+		allow(rules,
+		      with_bits(with_bits(rule, 1, UINT64_MAX, sealed), 2, UINT32_MAX, end->size));
+	}
+}
+
 static void allow_row(struct rules *rules, struct rule rule, const struct row *row)
 {
-	if (row->hook == HOOK_SEND) {
-		int flags = CALL_ARGS - 1;
+	if (row->hook == HOOK_SEND)
+		allow_send(rules, rule, row);
+	else if (row->hook == HOOK_SOCKET)
+		allow_silent_sockets(rules, rule);
+	else if (row->hook == HOOK_CONNECT)
+		allow_back_ends(rules, rule);
+	else
+		add(rules, rule, row->flags & ROW_RANGE ? ALLOW_OUTSIDE_WINDOW : SCMP_ACT_ALLOW);
+}
 
-		while (flags > 0 && row->args[flags].kind != ARG_FLAGS)
-			flags--;
-		rule = with_bits(rule, flags, MSG_FASTOPEN, 0);
+/* The flags of openat and of its older forms lie in a register, where the filter can test them. */
+static void allow_reading_opens(struct rules *rules)
+{
+	static const u64 registers[CALL_ARGS];
+
+	for (int number = 0; number < ABI_NUMBER_LIMIT; number++) {
+		struct decoded call;
+
+		abi_decode(&call, number, registers);
+		if (call.row == ROW_openat && call.from[2] >= 0)
+			allow(rules, with_bits(any(number), call.from[2], OPEN_CHANGING_FLAGS, 0));
 	}
-	add(rules, rule, row->flags & ROW_RANGE ? ALLOW_OUTSIDE_WINDOW : SCMP_ACT_ALLOW);
 }
 
 /* Matches "span" commands from "first" on, as table_decode() reads them. */
@@ -148,7 +195,7 @@ static bool has_local_trees(const struct plan *plan)
 	return plan->local.paths[0] != '\0';
 }
 
-/* ipmon opens with openat2 alone, whose flags lie in memory that the program cannot write. */
+/* Opens have rules of their own. */
 static bool passes_gate(const struct plan *plan, unsigned row)
 {
 	bool carried = plan_is_in_process(plan, row) && rows[row].hook != HOOK_OPEN;
@@ -177,6 +224,9 @@ void rules_gate(struct rules *rules)
 	allow_rows(rules, passes_gate);
 	if (!plan->follower)
 		allow(rules, any(SCMP_SYS(restart_syscall)));
+	if (plan->opens_anywhere && !plan->follower)
+		allow_reading_opens(rules);
+	/* The flags of a local open lie in memory that the program cannot write. */
 	if (plan->route[ROW_openat] == ROUTE_FAST && has_local_trees(plan))
 		allow(rules, with_bits(any(SCMP_SYS(openat2)), 2, ~index_bits,
 				       rules->window + WINDOW_PLAN));

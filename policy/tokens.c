@@ -15,11 +15,12 @@ enum aid {
 	AID_SET_OPTION = 1 << 4,
 	AID_MEASURE = 1 << 5,
 	AID_SEND = 7 << 6,
+	AID_INSPECT = 1 << 9,
 };
 
-static const u32 aid_numbers[] = { SYS_openat2,	 SYS_close,	 SYS_pread64,
-				   SYS_pwrite64, SYS_setsockopt, SYS_getsockopt,
-				   SYS_sendto,	 SYS_ppoll,	 SYS_shutdown };
+static const u32 aid_numbers[] = { SYS_openat2,	   SYS_close,	   SYS_pread64, SYS_pwrite64,
+				   SYS_setsockopt, SYS_getsockopt, SYS_sendto,	SYS_ppoll,
+				   SYS_shutdown,   SYS_fstat };
 
 _Static_assert(COUNT_OF(aid_numbers) <= DMVX_AIDS, "the module has room for every aid");
 
@@ -28,6 +29,8 @@ static u16 leaders_aids(const struct plan *plan, unsigned row)
 	u8 hook = rows[row].hook;
 	u16 aids = hook == HOOK_OPEN ? AID_OPEN : 0;
 
+	if (hook == HOOK_OPEN && plan->opens_anywhere)
+		aids |= AID_INSPECT | AID_CLOSE;
 	if (hook == HOOK_SET_OPTION && plan->predicts && plan->on_mispredict == MISPREDICT_RETRY)
 		aids |= AID_SET_OPTION;
 	if (row == ROW_recvfrom || row == ROW_recvmsg || row == ROW_recvmmsg)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/size.h"
+#include "policy/back-ends.h"
 #include "policy/duration.h"
 #include "policy/names.h"
 #include "policy/nearest.h"
@@ -84,6 +85,8 @@ static size_t list_size(const struct key *key)
 {
 	if (key->kind == KEY_PREFIXES)
 		return sizeof(struct prefixes);
+	if (key->kind == KEY_BACK_ENDS)
+		return sizeof(struct back_ends);
 	return key->kind == KEY_PATHS ? sizeof(struct trees) : sizeof(bool[ROW_COUNT]);
 }
 
@@ -123,6 +126,8 @@ bool value_set(struct policy *policy, const struct key *key, const char *text, s
 		return set_signal(field, text, error);
 	case KEY_PREFIXES:
 		return prefixes_add(field, text, error);
+	case KEY_BACK_ENDS:
+		return back_ends_add(field, text, error);
 	case KEY_LOCKSTEP:
 		return names_add_lockstep(field, text, error);
 	case KEY_DENY:
@@ -137,7 +142,7 @@ void value_each(const struct policy *policy, const struct key *key,
 		void (*visit)(const struct key *key, const char *text, void *context),
 		void *context)
 {
-	char text[PREFIX_TEXT_SIZE];
+	char text[BACK_END_TEXT_SIZE];
 	const void *field = (const char *)policy + key->field;
 
 	switch (key->kind) {
@@ -165,6 +170,10 @@ void value_each(const struct policy *policy, const struct key *key,
 		for (u32 i = 0; i < ((const struct prefixes *)field)->count; i++)
 			visit(key, prefix_text(&((const struct prefixes *)field)->each[i], text),
 			      context);
+		break;
+	case KEY_BACK_ENDS:
+		for (u32 i = 0; i < policy->back_ends.count; i++)
+			visit(key, back_end_text(&policy->back_ends.each[i], text), context);
 		break;
 	case KEY_LOCKSTEP:
 	case KEY_DENY:

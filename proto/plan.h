@@ -1,6 +1,7 @@
 /* A policy compiled to a flat table. It lies read-only in the window, for both monitors. */
 #pragma once
 
+#include "proto/back-ends.h"
 #include "proto/table.h"
 #include "proto/window.h"
 
@@ -35,6 +36,7 @@ struct plan {
 	bool follower;
 	bool relaxed;
 	bool has_unchecked, has_mirror;
+	bool opens_anywhere; /* Any open for reading takes the fast route, not only a local one. */
 	bool held;
 	bool guards_children; /* See monitor/calls/outward.h. */
 	bool can_queue; /* ipmon may make the calls that sending a queue of held output takes. */
@@ -44,6 +46,7 @@ struct plan {
 	bool any_builds, mixed_isas;
 	u32 granule; /* The hosts' largest page if their ISAs or pages differ, else 0. */
 	u8 route[ROW_COUNT];
+	struct back_ends back_ends;
 	struct trees local;
 };
 
@@ -54,6 +57,12 @@ static inline bool plan_is_in_process(const struct plan *plan, unsigned row)
 {
 	return (plan->route[row] == ROUTE_FAST || plan->route[row] == ROUTE_FAST_NONSOCKET) &&
 	       rows[row].hook < HOOK_FIRST_MONITOR;
+}
+
+/* Where a variant has that part of the plan. */
+static inline u64 plan_address(const struct plan *plan, u64 window, const void *part)
+{
+	return window + WINDOW_PLAN + (u64)((const u8 *)part - (const u8 *)plan);
 }
 
 /* Whether an absolute path without ".." lies in one of the trees, by whole components. */

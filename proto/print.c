@@ -278,6 +278,7 @@ const char *level_name(enum level level)
 		[LEVEL_SOCKET_RO] = "socket-ro",
 		[LEVEL_SOCKET_RW] = "socket-rw",
 		[LEVEL_CONNECTION] = "connection",
+		[LEVEL_PROCESS] = "process",
 		[LEVEL_LOCKSTEP] = "lockstep",
 	};
 

@@ -24,6 +24,7 @@ enum level {
 	LEVEL_SOCKET_RO,
 	LEVEL_SOCKET_RW,
 	LEVEL_CONNECTION,
+	LEVEL_PROCESS,
 	LEVEL_LOCKSTEP,
 };
 
@@ -128,9 +129,13 @@ enum hook {
 	HOOK_EPOLL_CTL,
 	HOOK_SEND, /* Its last FLAGS argument may hold MSG_FASTOPEN. */
 	HOOK_SIGPROCMASK,
+	HOOK_SIGACTION,
+	HOOK_SOCKET,
+	HOOK_CONNECT,
 	/* Carried by the monitor only. */
 	HOOK_DUP_TO, /* Argument 1 is closed and replaced. */
 	HOOK_CLOSE_RANGE,
+	HOOK_PAIR, /* Makes both ends of a channel. */
 	HOOK_MMAP,
 	HOOK_MPROTECT,
 	HOOK_MREMAP,
@@ -139,7 +144,6 @@ enum hook {
 	HOOK_EXIT,
 	HOOK_EXIT_GROUP,
 	HOOK_DIRECTORY, /* Changes the working or root directory. */
-	HOOK_SIGACTION,
 	HOOK_SIGRETURN,
 	HOOK_TIMER_CREATE,
 	HOOK_TIMER_DELETE,

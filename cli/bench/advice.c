@@ -29,14 +29,17 @@ static char *remedy(const struct policy *policy, unsigned row)
 
 	if (rows[row].level == LEVEL_LOCKSTEP)
 		return text_format("no setting: it always waits, so have the program make fewer");
-	while (level < LEVEL_CONNECTION && route_at(policy, level, row) != ROUTE_FAST)
+	if (rows[row].hook == HOOK_CONNECT)
+		return text_format("--set network.peers=ADDRESS:PORT, for each back end");
+	while (level < LEVEL_PROCESS && route_at(policy, level, row) != ROUTE_FAST)
 		level++;
 	if (route_at(policy, level, row) != ROUTE_FAST)
 		return text_format("take it out of calls.lockstep");
 	if (level != policy->level)
 		return text_format("--set monitor.level=%s", level_name(level));
-	if (rows[row].hook == HOOK_OPEN)
-		return text_format("--set files.local=FOLDER, for files that are only read");
+	if (rows[row].hook == HOOK_OPEN && level < LEVEL_PROCESS)
+		return text_format("--set files.local=FOLDER or monitor.level=process, for files "
+				   "that are only read");
 	if (policy->held_output)
 		return text_format("--set monitor.output=async");
 	return text_format("no setting: with these arguments it always waits");

@@ -45,16 +45,34 @@ static void treat_lockstep(struct treatment *out, const struct policy *policy, u
 	else if (row->level > policy->level)
 		SAY(out->reason, "monitor.level = %s is below %s", level_name(policy->level),
 		    level_name(row->level));
+	else if (row->hook == HOOK_CONNECT)
+		SAY(out->reason, "network.peers is empty");
 	else
 		SAY(out->reason, "files.local is empty");
 }
 
-static void treat_fast(struct treatment *out, const struct policy *policy, const struct row *row,
-		       enum route route)
+/* For the calls that take the fast route only with some arguments. */
+static const struct condition {
+	const char *holds, *reason;
+} local_open = { "local", "; files.local, for read-only opens" }, any_open = { "read-only", "" },
+  silent_socket = { "a stream", "" }, listed_peer = { "listed", "; network.peers" };
+
+static const struct condition *condition_of(const struct plan *plan, const struct row *row)
+{
+	if (row->hook == HOOK_OPEN)
+		return plan->opens_anywhere ? &any_open : &local_open;
+	if (row->hook == HOOK_SOCKET || row == &rows[ROW_socketpair])
+		return &silent_socket;
+	return row->hook == HOOK_CONNECT ? &listed_peer : NULL;
+}
+
+static void treat_fast(struct treatment *out, const struct policy *policy, const struct plan *plan,
+		       unsigned index)
 {
 	const char *when = policy->relaxed ? "never" : "after";
 	const char *checking = policy->relaxed ? "; monitor.checking = relaxed" : "";
-	bool opens = row->hook == HOOK_OPEN;
+	const struct row *row = &rows[index];
+	const struct condition *condition = condition_of(plan, row);
 
 	if (row->hook < HOOK_FIRST_MONITOR)
 		out->carrier = "in-process";
@@ -66,18 +84,19 @@ static void treat_fast(struct treatment *out, const struct policy *policy, const
 		SAY(out->reason, "monitor.output = held%s", queues ? "; in process if queued" : "");
 		return;
 	}
-	if (opens)
-		SAY(out->compared, "%s if local, else before", when);
+	if (condition)
+		SAY(out->compared, "%s if %s, else before", when, condition->holds);
 	else
 		SAY(out->compared, "%s%s", when,
-		    route == ROUTE_FAST_NONSOCKET ? "; before on a socket" : "");
+		    plan->route[index] == ROUTE_FAST_NONSOCKET ? "; before on a socket" : "");
 	SAY(out->reason, "monitor.level = %s%s%s", level_name(policy->level), checking,
-	    opens ? "; files.local, for read-only opens" : "");
+	    condition ? condition->reason : "");
 }
 
-static struct treatment treat(const struct policy *policy, unsigned index, enum route route)
+static struct treatment treat(const struct policy *policy, const struct plan *plan, unsigned index)
 {
 	const struct row *row = &rows[index];
+	enum route route = plan->route[index];
 	struct treatment out = { .runner = row->executor == BY_LEADER ? "leader" : "all",
 				 .carrier = "monitor" };
 
@@ -88,10 +107,11 @@ static struct treatment treat(const struct policy *policy, unsigned index, enum 
 			      row->selector ? "always, for a command without a line" : "always");
 	} else if (route == ROUTE_PRIVATE) {
 		out = (struct treatment){ "each", "-", "never", "always: it is private" };
-	} else if (route == ROUTE_LOCKSTEP || (row->hook == HOOK_OPEN && !policy->local.paths[0])) {
+	} else if (route == ROUTE_LOCKSTEP ||
+		   (condition_of(plan, row) == &local_open && !policy->local.paths[0])) {
 		treat_lockstep(&out, policy, index);
 	} else {
-		treat_fast(&out, policy, row, route);
+		treat_fast(&out, policy, plan, index);
 	}
 	return out;
 }
@@ -106,7 +126,7 @@ void policy_explain(const struct policy *policy, struct row_span span)
 		width = larger(width, strlen(rows[row].name));
 	printf(COLUMNS, (int)width, "CALL", "RUN BY", "CARRIED BY", "COMPARED", "DECIDED BY");
 	for (unsigned row = span.first; row < span.end; row++) {
-		struct treatment it = treat(policy, row, plan.route[row]);
+		struct treatment it = treat(policy, &plan, row);
 		size_t used = strlen(it.reason);
 
 		if (plan.has_unchecked && writes_data(&rows[row]) &&

@@ -55,16 +55,16 @@ static void deliver_fault(struct task *task, const Dmvx__Annex *annex)
 		signal_deliver(task, &task->tracee.signals.fault, false);
 }
 
-static void set_action(struct task *task)
+/* For signal_hide_fault(). The call may have overwritten its input, so the kernel is asked. */
+static void note_action(struct task *task, const Dmvx__Annex *annex)
 {
-	struct call *call = &task->call;
-	u64 *known = task->process->attributes.segv_action, action[4];
-	bool is_segv = (s32)argument(call, 0) == SIGSEGV && argument(call, 1) &&
-		       task_read(task, action, argument(call, 1), sizeof(action));
+	struct attributes *known = &task->process->attributes;
+	u64 at = task->seat.window + WINDOW_PARCEL;
 
-	call->result = task_call(task, call->number, call->registers);
-	if (is_segv && !call->result)
-		memcpy(known, action, sizeof(action));
+	(void)annex;
+	if ((s32)argument(&task->call, 0) == SIGSEGV && argument(&task->call, 1) &&
+	    !TASK_CALL(task, SYS_rt_sigaction, SIGSEGV, 0, at, sizeof(u64)))
+		task_read(task, known->segv_action, at, sizeof(known->segv_action));
 }
 
 /* It replaces every register, so it cannot return to the trampoline. */
@@ -82,24 +82,16 @@ static void return_from_handler(struct task *task)
 	tracee_park(&task->tracee);
 }
 
-static void run_own(struct task *task)
-{
-	if (task->call.row->hook == HOOK_SIGACTION)
-		set_action(task);
-	else
-		return_from_handler(task);
-}
-
-static void lead_own(struct task *task, Dmvx__Annex *annex)
+static void lead_return(struct task *task, Dmvx__Annex *annex)
 {
 	(void)annex;
-	run_own(task);
+	return_from_handler(task);
 }
 
-static void follow_own(struct task *task, const Dmvx__Annex *annex)
+static void follow_return(struct task *task, const Dmvx__Annex *annex)
 {
 	(void)annex;
-	run_own(task);
+	return_from_handler(task);
 }
 
 /* For robust_release(). */
@@ -198,7 +190,8 @@ static const struct hooks no_hooks;
 static const struct hooks messages_hooks = { .lead = send_messages };
 static const struct hooks pseudo_hooks = { .lead = hook_pass_turn };
 static const struct hooks fault_hooks = { .lead = hook_pass_turn, .after = deliver_fault };
-static const struct hooks own_hooks = { .lead = lead_own, .follow = follow_own };
+static const struct hooks return_hooks = { .lead = lead_return, .follow = follow_return };
+static const struct hooks action_hooks = { .after = note_action };
 static const struct hooks robust_hooks = { .follow = note_robust_list };
 static const struct hooks timer_end_hooks = { .after = forget_timer_value };
 static const struct hooks timer_hooks = { .after = keep_timer_value };
@@ -217,8 +210,8 @@ static const struct hooks *const by_hook[HOOK_COUNT] = {
 	[HOOK_EXIT] = &exit_hooks,
 	[HOOK_EXIT_GROUP] = &exit_hooks,
 	[HOOK_DIRECTORY] = &moving_hooks,
-	[HOOK_SIGACTION] = &own_hooks,
-	[HOOK_SIGRETURN] = &own_hooks,
+	[HOOK_SIGACTION] = &action_hooks,
+	[HOOK_SIGRETURN] = &return_hooks,
 	[HOOK_TIMER_CREATE] = &timer_hooks,
 	[HOOK_TIMER_DELETE] = &timer_end_hooks,
 	[HOOK_ROBUST_LIST] = &robust_hooks,

@@ -11,6 +11,7 @@ set_tests_properties(case-runner PROPERTIES TIMEOUT 60)
 
 # The settings under which cases run again, as SUBJECT.CASE.RERUN with the label RERUN.
 set(rerun_level-none "--set monitor.level=none")
+set(rerun_level-process "--set monitor.level=process")
 set(rerun_typed-heap "--set diversity.heap=typed")
 set(rerun_two-followers "--follower local --follower local")
 # The typed heap counts against the limit on locked memory: see docs/policy.md.
@@ -105,11 +106,13 @@ add_subject(divergence RERUN level-none . two-followers "\\.(path|write_100k|in_
 add_subject(escapes SOURCES divergence/odd.c RERUN remote . paranoid . paranoid-remote .)
 add_subject(mapped SOURCES divergence/odd.c RERUN remote "each_|pointer|grow"
   two-followers "each_|lone_store" paranoid "each_maps|memfd_sent")
+add_subject(levels SOURCES divergence/odd.c RERUN remote "opens|back_end$")
 add_subject(guards)
 add_subject(calls RERUN level-none . two-followers "large_file|tcp$|epoll_pointers|map_shared$")
 add_subject(processes RERUN two-followers "\\.(fork|exec_script|kill_spinning)$" typed-heap .
   remote "stand_in|exec_set_user_id$|limit_address_space|limit_no_descriptors")
-add_subject(signals RERUN level-none "restart|interrupt" two-followers "\\.(restart|siginfo)$")
+add_subject(signals RERUN level-process "restart|suspend|timer"
+  level-none "restart|interrupt" two-followers "\\.(restart|siginfo)$")
 add_subject(threads RERUN level-none "mutex|cancel" two-followers "\\.(mutex|data_race)$"
   typed-heap .)
 add_subject(sandboxes SOURCES divergence/odd.c RERUN remote "hot|traps|kills")

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #include "native.h"
+#include "policy/back-ends.h"
 #include "policy/policy.h"
 #include "proto/abi.h"
 
@@ -116,8 +118,10 @@ static bool expected(const struct seccomp_data *data)
 		return true;
 	if (plan.follower && row->executor != BY_ALL)
 		return call.row == ROW_pread64 || call.row == ROW_close;
+	if (call.row == ROW_openat)
+		return plan.opens_anywhere && !(call.args[2] & O_CREAT);
 	return (route == ROUTE_FAST || route == ROUTE_FAST_NONSOCKET) &&
-	       row->hook < HOOK_FIRST_MONITOR && call.row != ROW_openat;
+	       row->hook < HOOK_FIRST_MONITOR && row->hook != HOOK_SOCKET;
 }
 
 static void check(struct seccomp_data data)
@@ -164,7 +168,7 @@ static void check_every_call(void)
 static void agrees_with_the_table_at_every_level(void **state)
 {
 	(void)state;
-	for (policy.level = LEVEL_NONE; policy.level <= LEVEL_CONNECTION; policy.level++) {
+	for (policy.level = LEVEL_NONE; policy.level <= LEVEL_PROCESS; policy.level++) {
 		for (int follower = 0; follower < 2; follower++) {
 			plan.follower = follower;
 			build();
@@ -297,6 +301,59 @@ static void opens_take_their_flags_from_the_plan(void **state)
 	assert_false(ALLOWS(GATE, SYS_openat2, 0, 0, OPEN_HOW, 24));
 }
 
+static void an_open_anywhere_only_reads(void **state)
+{
+	const u64 changing[] = { O_WRONLY, O_RDWR, O_CREAT, O_TRUNC, O_TMPFILE };
+
+	(void)state;
+	policy.level = LEVEL_PROCESS;
+	build();
+	assert_true(ALLOWS(GATE, SYS_openat, 0, 0, O_RDONLY | O_CLOEXEC | O_DIRECTORY));
+	assert_false(ALLOWS(ELSEWHERE, SYS_openat, 0, 0, O_RDONLY));
+	for (size_t i = 0; i < COUNT_OF(changing); i++)
+		assert_false(ALLOWS(GATE, SYS_openat, 0, 0, changing[i]));
+	policy.lockstep[ROW_close] = true;
+	build();
+	assert_false(ALLOWS(GATE, SYS_openat, 0, 0, O_RDONLY));
+}
+
+static void a_new_socket_reaches_nobody(void **state)
+{
+	(void)state;
+	assert_false(ALLOWS(GATE, SYS_socket, AF_INET, SOCK_STREAM, 0));
+	policy.level = LEVEL_PROCESS;
+	build();
+	assert_true(ALLOWS(GATE, SYS_socket, AF_INET6, SOCK_STREAM | SOCK_NONBLOCK, IPPROTO_TCP));
+	assert_false(ALLOWS(GATE, SYS_socket, AF_INET, SOCK_DGRAM, 0));
+	assert_false(ALLOWS(GATE, SYS_socket, AF_INET, SOCK_RAW, IPPROTO_TCP));
+	assert_false(ALLOWS(GATE, SYS_socket, AF_INET, SOCK_STREAM, IPPROTO_SCTP));
+	assert_false(ALLOWS(GATE, SYS_socket, AF_VSOCK, SOCK_STREAM, 0));
+	assert_false(ALLOWS(GATE, SYS_socketpair, AF_UNIX, SOCK_DGRAM, 0));
+}
+
+static void connects_take_their_address_from_the_plan(void **state)
+{
+	const struct back_end *last = &plan.back_ends.each[BACK_ENDS_MAX - 1];
+	u64 sealed = plan_address(&plan, WINDOW, last);
+	struct error error;
+	char path[32];
+
+	(void)state;
+	for (int i = 0; i <= BACK_ENDS_MAX; i++) {
+		snprintf(path, sizeof(path), "/run/%d.sock", i);
+		assert_int_equal(back_ends_add(&policy.back_ends, path, &error), i < BACK_ENDS_MAX);
+	}
+	build();
+	assert_true(ALLOWS(GATE, SYS_connect, 3, sealed, last->size));
+	assert_false(ALLOWS(GATE, SYS_connect, 3, sealed, last->size - 1));
+	assert_false(ALLOWS(GATE, SYS_connect, 3, sealed + 1, last->size));
+	assert_false(ALLOWS(GATE, SYS_connect, 3, sealed + WINDOW_SIZE, last->size));
+	assert_false(ALLOWS(ELSEWHERE, SYS_connect, 3, sealed, last->size));
+	policy.level = LEVEL_SOCKET_RW;
+	build();
+	assert_false(ALLOWS(GATE, SYS_connect, 3, sealed, last->size));
+}
+
 static void a_follower_reads_only_local_files(void **state)
 {
 	(void)state;
@@ -379,6 +436,9 @@ int main(void)
 		cmocka_unit_test_setup(private_ranges_avoid_the_window, set_up),
 		cmocka_unit_test_setup(sends_cannot_connect, set_up),
 		cmocka_unit_test_setup(opens_take_their_flags_from_the_plan, set_up),
+		cmocka_unit_test_setup(an_open_anywhere_only_reads, set_up),
+		cmocka_unit_test_setup(a_new_socket_reaches_nobody, set_up),
+		cmocka_unit_test_setup(connects_take_their_address_from_the_plan, set_up),
 		cmocka_unit_test_setup(a_follower_reads_only_local_files, set_up),
 		cmocka_unit_test_setup(the_second_gate_only_waits_and_wakes_in_the_window, set_up),
 		cmocka_unit_test_setup(hot_calls_take_few_steps, set_up),
