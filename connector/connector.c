@@ -25,6 +25,7 @@ struct connector {
 	struct pulse pulse; /* First, so that it leads back to the whole. */
 	struct channel channel;
 	struct connector_events events;
+	confirmation_handler *confirmed;
 	struct connector_counters *counters; /* Shared with the connector. */
 	struct ledger *ledger;		     /* So is this. */
 	pid_t pid;
@@ -136,6 +137,21 @@ static bool deliver_about_absence(struct connector *connector, const struct fram
 	return frame->type >= FRAME_DIAL && frame->type <= FRAME_BACK;
 }
 
+static void deliver_confirmation(struct connector *connector, const struct frame *frame)
+{
+	struct confirmation confirmation;
+
+	memcpy(&confirmation, frame->body, sizeof(confirmation));
+	frame_consume(&connector->channel.in, frame);
+	if (connector->confirmed)
+		connector->confirmed(frame->subject, &confirmation);
+}
+
+void connector_tell_confirmations(struct connector *connector, confirmation_handler *handler)
+{
+	connector->confirmed = handler;
+}
+
 /* The connector reads what peers send, so even its frames are checked. */
 static bool deliver(struct connector *connector, const struct frame *frame)
 {
@@ -146,6 +162,8 @@ static bool deliver(struct connector *connector, const struct frame *frame)
 		frame_consume(&connector->channel.in, frame);
 		if (connector->moved)
 			connector->moved(frame->subject);
+	} else if (frame->type == FRAME_CONFIRMED && frame->size == sizeof(struct confirmation)) {
+		deliver_confirmation(connector, frame);
 	} else if (frame->type == FRAME_CONTROL && frame->subject < FOLLOWERS_MAX) {
 		deliver_message(connector, frame);
 	} else if (frame->type == FRAME_LOST && frame->subject < FOLLOWERS_MAX) {

@@ -38,6 +38,10 @@ struct connector *connector_start(struct ev_loop *loop, bool follower, struct li
 /* Calls back when a cursor moves of a stream whose waiter is WAITER_MONITOR. */
 void connector_tell_moves(struct connector *connector, void (*moved)(u32 stream));
 
+/* Leader: the function is told whenever the followers have passed the record of a held write. */
+typedef void confirmation_handler(u32 stream, const struct confirmation *confirmation);
+void connector_tell_confirmations(struct connector *connector, confirmation_handler *handler);
+
 /* A follower learns the timeout from the leader's policy. */
 void connector_set_timeout(struct connector *connector, u32 timeout_ms);
 

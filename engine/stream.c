@@ -16,8 +16,8 @@ void stream_flush(struct call *call)
 		host_nudge(call);
 }
 
-/* Sleeps until the connector moves that cursor on from where it was seen. */
-static bool await_connector(struct call *call, const u64 *cursor, u64 seen)
+/* Sleeps until that cursor is moved on from where it was seen, by one who rings the bell. */
+bool stream_await_cursor(struct call *call, const u64 *cursor, u64 seen)
 {
 	struct cursors *cursors = &call->seat->control->cursors;
 	u32 bell = load_acquire(&cursors->bell);
@@ -33,10 +33,10 @@ static void await_room(struct call *call, u64 end, const u64 *tail, u64 capacity
 
 	for (u64 seen; end - (seen = load_acquire(tail)) > capacity; stalled = true) {
 		if (!stalled) {
-			call->seat->control->stalls += capacity != 0;
+			call->seat->control->stalls++;
 			stream_flush(call);
 		}
-		await_connector(call, tail, seen);
+		stream_await_cursor(call, tail, seen);
 	}
 }
 
@@ -74,8 +74,8 @@ void stream_commit(struct call *call, u64 size)
 		stream_flush(call);
 }
 
-/* Returns once every follower has checked all that the stream holds. */
-void stream_confirm(struct call *call)
+/* Has the stream sent at once, and acknowledged as soon as it has been checked. */
+void stream_prompt(struct call *call)
 {
 	struct cursors *cursors = &call->seat->control->cursors;
 	struct record record = { .size = sizeof(record), .type = RECORD_CONFIRM };
@@ -83,7 +83,17 @@ void stream_confirm(struct call *call)
 	memcpy(stream_reserve(call, sizeof(record)), &record, sizeof(record));
 	shared_swap(&cursors->head, cursors->head + sizeof(record));
 	call->seat->control->confirmations++;
-	await_room(call, cursors->head, &cursors->tail, 0);
+	stream_flush(call);
+}
+
+/* Returns once every follower has checked all that the stream holds. */
+void stream_confirm(struct call *call)
+{
+	struct cursors *cursors = &call->seat->control->cursors;
+
+	stream_prompt(call);
+	for (u64 tail, end = cursors->head; (tail = load_acquire(&cursors->tail)) != end;)
+		stream_await_cursor(call, &cursors->tail, tail);
 }
 
 /* Waits until that many bytes, at most half the ring, can be read. */
@@ -93,7 +103,7 @@ const u8 *stream_peek(struct call *call, u64 size)
 	u64 tail = cursors->tail;
 
 	for (u64 head; (head = load_acquire(&cursors->head)) - tail < size;)
-		if (!await_connector(call, &cursors->head, head))
+		if (!stream_await_cursor(call, &cursors->head, head))
 			return NULL;
 	return call->seat->ring + tail % RING_SIZE;
 }

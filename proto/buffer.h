@@ -30,6 +30,7 @@ struct cursors {
 	/* Written by the producer: the leader's variant, or a follower's connector. */
 	CACHE_LINE u64 head;
 	u64 kept_head;
+	u64 held_end; /* The leader's: just past the start of the last queued write's record. */
 
 	/*
 	 * Written by the consumer: a follower's variant, or the leader's connector, which copies
@@ -37,6 +38,7 @@ struct cursors {
 	 */
 	CACHE_LINE u64 tail;
 	u64 kept_tail;
+	u64 voucher; /* A follower's, stored before the tail: see engine/voucher.h. */
 
 	/*
 	 * The variant's side sets "waiting", fences, looks once more and sleeps on the futex

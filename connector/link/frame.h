@@ -29,6 +29,9 @@ enum frame_type {
 	FRAME_RECEIPT = 12,   /* How many bytes of frames have come since that one. */
 	FRAME_END = 13,	      /* The sender has ended, or has dropped this peer. */
 
+	/* On a link, before an acknowledgement, if it has changed: see engine/voucher.h. */
+	FRAME_VOUCHER = 14,
+
 	/* On the channel alone. */
 	FRAME_FLUSH = 16,
 	FRAME_TIMEOUT, /* The subject is in milliseconds. */
@@ -36,10 +39,11 @@ enum frame_type {
 	FRAME_DROP,    /* The monitor goes on without that peer. */
 	FRAME_GIVE_UP, /* The reason with its NUL, for which all peers are lost. */
 	FRAME_TAMPERED,
-	FRAME_WATCH,	/* From now on the monitor has a pulse. */
-	FRAME_UPGRADED, /* A peer that is now on RDMA, or else why it is not. */
-	FRAME_DIAL,	/* A peer. The monitor answers with the same, and a socket. */
-	FRAME_RELINKED, /* A peer that has a new link, which is on TCP. */
+	FRAME_CONFIRMED, /* A stream, and a struct confirmation. */
+	FRAME_WATCH,	 /* From now on the monitor has a pulse. */
+	FRAME_UPGRADED,	 /* A peer that is now on RDMA, or else why it is not. */
+	FRAME_DIAL,	 /* A peer. The monitor answers with the same, and a socket. */
+	FRAME_RELINKED,	 /* A peer that has a new link, which is on TCP. */
 
 	/* On the channel, for a follower that falls behind. The subject is that peer. */
 	FRAME_AWAY,  /* It has timed out, for the reason with its NUL, but may come back. */

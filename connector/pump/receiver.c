@@ -85,8 +85,19 @@ static void receiver_poll(struct stream *stream)
 		stream_poll_every(stream, 1U << stream->quiet);
 }
 
+/* Read after the tail, so that it covers every write before that. */
+static void put_voucher(struct lane *lane, const struct stream *stream, struct queue *outbox)
+{
+	u64 voucher = load_acquire(&stream->cursors->voucher);
+
+	if (voucher != lane->voucher)
+		frame_put(outbox, FRAME_VOUCHER, stream->id, &voucher, sizeof(voucher));
+	lane->voucher = voucher;
+}
+
 static void receiver_serve(struct peer *peer, struct stream *stream, struct queue *outbox)
 {
+	put_voucher(&stream->lanes[peer->index], stream, outbox);
 	positions_put(frame_add(outbox, FRAME_ACK, stream->id, POSITIONS_SIZE), stream->tail);
 	stream->lanes[peer->index].acknowledged = stream->tail;
 	stream->arrivals = 0;

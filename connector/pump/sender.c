@@ -40,6 +40,18 @@ static void keep_busy(struct stream *stream, bool steady)
 	stream->quiet = 0;
 }
 
+/* The monitor sends held output, once it has checked that against the vouchers. */
+static void report_confirmation(const struct stream *stream)
+{
+	struct confirmation confirmation = { .position = stream->tail.ring };
+
+	for (unsigned i = 0; i < FOLLOWERS_MAX; i++) {
+		confirmation.peers |= (u64)(peers[i].counts && peers[i].pace != PACE_BEHIND) << i;
+		confirmation.vouchers[i] = stream->lanes[i].voucher;
+	}
+	pump_report(FRAME_CONFIRMED, stream->id, &confirmation, sizeof(confirmation));
+}
+
 /* A follower that has not opened the stream yet holds it at its start. */
 static void publish_tail(struct stream *stream)
 {
@@ -64,7 +76,11 @@ static void publish_tail(struct stream *stream)
 	least = catch_up_save(stream, least);
 	if (positions_equal(least, stream->tail))
 		return;
+	bool holds = load_acquire(&stream->cursors->held_end) > stream->tail.ring;
+
 	stream->tail = least;
+	if (holds)
+		report_confirmation(stream);
 	store_release(&stream->cursors->kept_tail, least.kept);
 	store_release(&stream->cursors->tail, least.ring);
 	if (stream_ring_bell(stream))
@@ -252,6 +268,10 @@ static const char *sender_receive(struct peer *peer, const struct frame *frame)
 								 : MALFORMED;
 	if (frame->type == FRAME_ACK && frame->size == POSITIONS_SIZE)
 		return acknowledge(peer, stream, positions_get(frame->body));
+	if (frame->type == FRAME_VOUCHER && frame->size == sizeof(u64)) {
+		memcpy(&stream->lanes[peer->index].voucher, frame->body, sizeof(u64));
+		return NULL;
+	}
 	return frame->type == FRAME_CLOSE && !frame->size ? close_lane(peer, stream) : MALFORMED;
 }
 

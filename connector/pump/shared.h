@@ -18,6 +18,13 @@ struct connector_counters {
 	unsigned doubted; /* A bit for each peer whose link is broken, or nearly timed out. */
 };
 
+/* The followers have passed the record of a write that is held. */
+struct confirmation {
+	u64 position; /* The stream's tail. */
+	u64 peers;    /* A bit for each that holds the stream back. */
+	u64 vouchers[FOLLOWERS_MAX];
+};
+
 /* The bodies of a FRAME_GRANT and of a FRAME_RECALL. */
 struct grant {
 	u64 position;

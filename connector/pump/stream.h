@@ -18,6 +18,7 @@ struct lane {
 	bool queued; /* It waits for its turn on the link. */
 	u64 sent;
 	struct positions acknowledged;
+	u64 voucher; /* The follower's, as it was then or later. */
 
 	/* For a follower that is behind. */
 	bool closed; /* By the follower. */
