@@ -142,6 +142,7 @@ bool held_applies(const struct call *call);
 bool held_can_queue(struct call *call);
 s64 held_queue(struct call *call);
 void held_before(struct call *call);
+void held_prompt(struct call *call);
 void held_send(struct call *call);
 
 /* predict.c */
@@ -155,6 +156,8 @@ void predict_learn(struct call *call);
 u8 *stream_reserve(struct call *call, u64 size);
 void stream_commit(struct call *call, u64 size);
 void stream_confirm(struct call *call);
+void stream_prompt(struct call *call);
+bool stream_await_cursor(struct call *call, const u64 *cursor, u64 seen);
 u8 *kept_reserve(struct call *call, u64 size);
 void kept_commit(struct call *call, u64 size);
 bool stream_await(struct call *call, struct record *record);

@@ -33,13 +33,15 @@ struct plan {
 	} open_how[OPEN_HOW_COUNT];
 	bool wide_vectors; /* This processor can run the faster digest. */
 	u64 secret;	   /* Keys the digests. */
+	u64 voucher_key;   /* Only a follower has it: see engine/voucher.h. */
 	bool follower;
 	bool relaxed;
 	bool has_unchecked, has_mirror;
 	bool opens_anywhere; /* Any open for reading takes the fast route, not only a local one. */
 	bool held;
 	bool guards_children; /* See monitor/calls/outward.h. */
-	bool can_queue; /* ipmon may make the calls that sending a queue of held output takes. */
+	bool can_queue; /* Output is held, and ipmon may make the calls that queueing it takes. */
+	u32 unsent_max; /* The leader's net.ipv4.tcp_notsent_lowat. */
 	bool predicts;
 	u8 on_mispredict;
 	u32 timeout_ms;
@@ -63,6 +65,13 @@ static inline bool plan_is_in_process(const struct plan *plan, unsigned row)
 static inline u64 plan_address(const struct plan *plan, u64 window, const void *part)
 {
 	return window + WINDOW_PLAN + (u64)((const u8 *)part - (const u8 *)plan);
+}
+
+/* Whether the row's calls are output that is held. The leader's ipmon never makes those itself. */
+static inline bool plan_holds(const struct plan *plan, unsigned row)
+{
+	return plan->held &&
+	       (rows[row].flags & (ROW_CHANGES | ROW_COPIES) || rows[row].hook == HOOK_SEND);
 }
 
 /* Whether an absolute path without ".." lies in one of the trees, by whole components. */

@@ -53,7 +53,9 @@
 #define SLOT_SHIFT 15
 #define SLOT_SIZE (1 << SLOT_SHIFT)
 #define SLOT_COUNT 4096
-#define WINDOW_RING (WINDOW_SLOTS + SLOT_COUNT * SLOT_SIZE)
+#define WINDOW_QUEUE (WINDOW_SLOTS + SLOT_COUNT * SLOT_SIZE) /* See proto/held.h. */
+#define HELD_SIZE 0x200000
+#define WINDOW_RING (WINDOW_QUEUE + HELD_SIZE)
 #define RING_SIZE 0x200000
 
 /* Read-only and sealed: the fetch cache's copies, on which the kernel acts. */
