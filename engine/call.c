@@ -91,18 +91,22 @@ static void moved_in_local(struct call *call)
 	file_set(call, argument(call, 0), &file);
 }
 
-static void made_socket(struct call *call, u64 flags)
+/* The policy may name a Unix socket as unchecked, and only the monitor can tell. */
+static void made_socket(struct call *call, u64 family, u64 type)
 {
-	u32 quick = flags & SOCK_NONBLOCK ? FILE_QUICK : 0;
+	u32 quick = type & SOCK_NONBLOCK ? FILE_QUICK : 0;
+	u32 known = (u32)family == AF_UNIX && call->seat->plan->has_unchecked ? 0 : FILE_KNOWN;
 
-	file_set(call, (u64)call->result,
-		 &(struct file){ .flags = FILE_KNOWN | FILE_SOCKET | quick });
+	file_set(call, (u64)call->result, &(struct file){ .flags = known | FILE_SOCKET | quick });
 }
 
-/* For a new socket. Only the monitor can tell, once it is connected. */
-static bool may_be_unchecked(const struct call *call)
+static void accepted(struct call *call)
 {
-	return (u32)argument(call, 0) == AF_UNIX && call->seat->plan->has_unchecked;
+	sa_family_t family = AF_UNSPEC;
+
+	if (call->seat->plan->has_unchecked)
+		host_read(call, &family, argument(call, 1), sizeof(family));
+	made_socket(call, family, argument(call, 3));
 }
 
 static void changed_blocking(struct call *call)
@@ -166,11 +170,10 @@ void call_finish(struct call *call)
 			opened_local(call);
 		break;
 	case HOOK_ACCEPT:
-		made_socket(call, argument(call, 3));
+		accepted(call);
 		break;
 	case HOOK_SOCKET:
-		if (!may_be_unchecked(call))
-			made_socket(call, argument(call, 1));
+		made_socket(call, argument(call, 0), argument(call, 1));
 		break;
 	case HOOK_SET_BLOCKING:
 		changed_blocking(call);

@@ -41,8 +41,8 @@ void policy_compile(const struct policy *policy, struct plan *plan)
 		policy->level >= LEVEL_PROCESS && plan->route[ROW_openat] == ROUTE_FAST &&
 		plan->route[ROW_fstat] == ROUTE_FAST && plan->route[ROW_close] == ROUTE_FAST;
 	plan->relaxed = policy->relaxed;
-	plan->has_unchecked = policy->unchecked.paths[0] != '\0';
-	plan->has_mirror = policy->mirror.paths[0] != '\0';
+	plan->has_unchecked = policy->unchecked.paths[0] != '\0' || policy->unchecked_logs;
+	plan->has_mirror = policy->mirror.paths[0] != '\0' || policy->mirrors_scratch;
 	plan->held = policy->held_output;
 	plan->can_queue = !policy->relaxed && plan->route[ROW_sendto] == ROUTE_FAST &&
 			  plan->route[ROW_ppoll] == ROUTE_FAST &&

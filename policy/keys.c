@@ -31,6 +31,14 @@ const struct key keys[] = {
 	{ "files", "unchecked", KEY_PATHS, AT(unchecked),
 	  .help = "Files that may differ between variants, such as a log that prints addresses.",
 	  .risk = "bytes written there are not compared, so a leak into these files goes unseen" },
+	{ "files", "logs", KEY_SWITCH, AT(unchecked_logs), { "checked", "unchecked" },
+	  .help = "Whether logs may differ between variants: files that are open only for "
+		  "appending, /dev/log and standard error.",
+	  .risk = "bytes written to logs are not compared, so a leak into one goes unseen" },
+	{ "files", "scratch", KEY_SWITCH, AT(mirrors_scratch), { "checked", "mirror" },
+	  .help = "Whether each variant reads back its own bytes from files that the program "
+		  "creates with O_TRUNC for their owner alone.",
+	  .risk = "a leak into such a file is seen only when the run passes it on" },
 
 	{ "network", "peers", KEY_BACK_ENDS, AT(back_ends),
 	  .help = "Back ends that the program may connect to without lockstep." },

@@ -41,6 +41,8 @@ struct policy {
 	struct trees mirror;
 	struct trees unchecked;
 	struct back_ends back_ends;
+	bool unchecked_logs;
+	bool mirrors_scratch;
 	bool predict;
 	enum mispredict on_mispredict;
 	bool free_shared_memory;

@@ -81,6 +81,9 @@ struct in_hand {
 	bool vforked;	  /* The task has yet to wait for its child. */
 	bool awaits_lock; /* It sleeps on a priority-inheriting futex. */
 	u64 shared_token; /* For a registration with an epoll instance that others hold. */
+	bool is_resized;  /* A follower's buffers have other lengths than the leader's, */
+	u64 leaders_bulk; /* which add up to this. */
+	bool kept_bytes;  /* A follower's write to one of the run's channels has differed. */
 	const Dmvx__Control *answer; /* The leader's, to what a follower asked. */
 };
 
