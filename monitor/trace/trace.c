@@ -54,7 +54,8 @@ static int judge_signal(struct tracee *tracee, bool stepping, int *pass)
 
 static bool is_group_stop(const struct tracee *tracee)
 {
-	return tracee->status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(tracee->status) != SIGTRAP;
+	return tracee->status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(tracee->status) != SIGTRAP &&
+	       !tracee->runs_on;
 }
 
 static int judge(struct tracee *tracee, bool stepping, int *pass)
@@ -94,7 +95,7 @@ enum stop tracee_continue(struct tracee *tracee, enum __ptrace_request request, 
 
 		if (stop != NO_STOP)
 			return (enum stop)stop;
-		listens = tracing.takes_signals && is_group_stop(tracee) && !tracee->runs_on;
+		listens = tracing.takes_signals && is_group_stop(tracee);
 	}
 	return STOP_DEAD;
 }
