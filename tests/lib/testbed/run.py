@@ -1,10 +1,10 @@
 """One run of a program, native or under dmvx-run, and what it leaves behind."""
 
 import json
-import signal
 import subprocess
 import tempfile
 from pathlib import Path
+from signal import SIGTERM
 from typing import Any, Callable, Sequence
 
 from .checks import PATIENCE, Command, Failure, T, expect, expect_equal, until
@@ -97,7 +97,7 @@ class Run:
         logged = tuple(event["event"] for event in self.events("divergence", "follower-lost"))
         expect_equal(logged, alarms, "alarms")
 
-    def stop(self, number: int = signal.SIGTERM) -> None:
+    def stop(self, number: int = SIGTERM) -> None:
         """Ends a server, which must go quietly."""
         self.until(self.may_stop, "the server to close its connections")
         expect_equal(self.process.poll(), None, "the server's status before it is stopped")
