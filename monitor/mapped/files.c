@@ -15,6 +15,7 @@ static void *by_number, *by_identity;
 static u32 *dropped;
 static size_t dropped_count;
 static u16 epoch;
+static bool any_exposed;
 
 _Static_assert(offsetof(struct mapped_file, number) == 0, "a number serves as a key");
 
@@ -32,6 +33,7 @@ bool mapped_files_exist(void)
 
 void mapped_files_tell(struct group *group)
 {
+	group->control->nothing_exposed = !any_exposed;
 	store_release(&group->control->file_epoch, epoch);
 }
 
@@ -171,6 +173,7 @@ static void add_exposed(struct mapped_file *file, struct range part)
 void mapped_file_expose(struct mapped_file *file, struct range part)
 {
 	if (!file->exposed_count) {
+		any_exposed = true;
 		outside_watch(file);
 		outdate_file_maps();
 	}
