@@ -80,7 +80,8 @@ static enum outcome write_mirror(struct call *call, struct reader *body)
 {
 	u64 offset = (u64)get_number(body);
 
-	if (body->failed || (u64)call->result > smaller(call->bulk, KEPT_MAX))
+	if (body->failed || (u64)call->result > KEPT_MAX ||
+	    ((u64)call->result > call->bulk && !(call->flags & RECORD_UNCHECKED)))
 		return OUTCOME_UNFIT;
 	if (call->file.flags & FILE_MIRROR && call->file.flags & FILE_REAL)
 		host_execute(call, SYS_pwrite64,

@@ -10,6 +10,7 @@
 #include "monitor/calls/internal.h"
 #include "monitor/calls/outward.h"
 #include "monitor/calls/proc.h"
+#include "monitor/calls/unchecked.h"
 #include "monitor/image/stand-in.h"
 #include "monitor/mapped/mapped.h"
 
@@ -36,20 +37,24 @@ static u32 revealing_flags(struct task *task, u64 fd, const struct stat *status)
 	return proc_file_behind(task, fd, &subject) ? FILE_ADDRESSES : 0;
 }
 
+static u32 socket_flags(const struct task *task, u64 fd, u32 before)
+{
+	if (before & FILE_KNOWN)
+		return FILE_KNOWN | FILE_SOCKET | (before & (FILE_QUICK | FILE_FAILED));
+	return FILE_KNOWN | FILE_SOCKET | (does_not_block(task, fd) ? FILE_QUICK : 0);
+}
+
 /* From the kernel, never from the file map, which the variant can write. */
 static u32 flags_of(struct task *task, u64 fd, u32 before)
 {
 	char path[64];
 	struct stat status;
-	const char *target;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", task->tracee.tid, (int)fd);
 	if (stat(path, &status))
 		return errno == ENOENT ? 0 : FILE_SOCKET;
-	if (S_ISSOCK(status.st_mode) && before & FILE_KNOWN)
-		return FILE_KNOWN | FILE_SOCKET | (before & (FILE_QUICK | FILE_FAILED));
 	if (S_ISSOCK(status.st_mode))
-		return FILE_KNOWN | FILE_SOCKET | (does_not_block(task, fd) ? FILE_QUICK : 0);
+		return unchecked_flags(task, fd, &status, socket_flags(task, fd, before));
 	u32 flags = revealing_flags(task, fd, &status);
 
 	if (flags)
@@ -60,10 +65,7 @@ static u32 flags_of(struct task *task, u64 fd, u32 before)
 		flags |= FILE_QUICK;
 	if (written_may_be_code(path, &status))
 		flags = (flags & ~(u32)FILE_KNOWN) | FILE_MAYBE_CODE;
-	if (task->seat.plan->has_unchecked && (target = task_link(task, "fd/%d", (int)fd)) &&
-	    trees_hold(&calls.policy->unchecked, target))
-		flags |= FILE_UNCHECKED;
-	return flags;
+	return unchecked_flags(task, fd, &status, flags);
 }
 
 static struct file classified(struct task *task, u64 fd, struct file file)
