@@ -3,6 +3,7 @@
 
 #include "engine/host.h"
 #include "engine/offer.h"
+#include "engine/voucher.h"
 
 /* The part of this variant's output that the record is about. */
 struct data follow_own_data(struct call *call, const struct record *record, u64 leaders_size)
@@ -47,6 +48,8 @@ enum outcome follow_check(struct call *call, const struct record *record, struct
 
 	if (body->failed || !data_matches(theirs, &own, plan->secret))
 		return OUTCOME_OTHER_DATA;
+	if (record->flags & RECORD_QUEUED)
+		voucher_extend(call, &own);
 	data_release(call, theirs);
 	return OUTCOME_SAME;
 }
