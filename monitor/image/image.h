@@ -83,7 +83,15 @@ bool loader_ignores_libraries(const struct task *task);
 /* After a ROW_table_full: the loader's opens fail until the next record. */
 void loader_note_full_table(struct group *group);
 
+/* Whether site_consider() will try to patch the site that the task has trapped at. */
+bool site_is_due(struct task *task);
 void site_consider(struct task *task);
+
+/* The code of the function around that address. Empty unless unwind data names one. */
+struct range site_function(const struct task *task, u64 address);
+
+/* Whether code of dmvx's own may go in that page: in the site's zone, and in no library's way. */
+bool site_may_jump_to(const struct process *process, u64 site, u64 page);
 u64 sites_patched(void);
 
 char *executable_build_id(struct task *task, int fd);

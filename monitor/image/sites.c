@@ -13,6 +13,8 @@
 
 #define SYMBOLS_MAX 8192
 #define STUB_DISTANCE_FROM_FIXED GIB
+#define ZONE_ALIGNMENT (1UL << 40)
+#define LIBRARY_ROOM (256 * MIB) /* Kept free for those that are loaded later. */
 
 struct index_header {
 	u8 version, frame_encoding, count_encoding, table_encoding;
@@ -63,7 +65,7 @@ static u64 segment_of(const struct task *task, u64 module, u32 type)
 	return 0;
 }
 
-static u64 function_of(const struct task *task, u64 address)
+struct range site_function(const struct task *task, u64 address)
 {
 	u64 index = segment_of(task, module_of(task->process->image, address), PT_GNU_EH_FRAME);
 	struct index_entry entry, best = { 0 };
@@ -73,13 +75,13 @@ static u64 function_of(const struct task *task, u64 address)
 	if (!index || !task_read(task, &header, index, sizeof(header)) || header.version != 1 ||
 	    header.count_encoding != DW_EH_PE_udata4 ||
 	    header.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-		return 0;
+		return (struct range){ 0 };
 	for (u64 low = 0, high = header.count; low < high;) {
 		u64 middle = (low + high) / 2;
 
 		if (!task_read(task, &entry, index + sizeof(header) + middle * sizeof(entry),
 			       sizeof(entry)))
-			return 0;
+			return (struct range){ 0 };
 		if (index + (u64)entry.function <= address) {
 			best = entry;
 			low = middle + 1;
@@ -90,9 +92,10 @@ static u64 function_of(const struct task *task, u64 address)
 	u64 function = index + (u64)best.function, at = index + (u64)best.description;
 
 	if (!task_read(task, &description, at, sizeof(description)) ||
-	    at + offsetof(struct description, function) + (u64)description.function != function)
-		return 0;
-	return address - function < description.size ? function : 0;
+	    at + offsetof(struct description, function) + (u64)description.function != function ||
+	    address - function >= description.size)
+		return (struct range){ 0 };
+	return (struct range){ function, function + description.size };
 }
 
 /* musl leaves these as they are in its file, counted from its start. */
@@ -129,20 +132,29 @@ static u64 export_before(struct task *task, u64 module, u64 address)
 	return best;
 }
 
-/* True the first time. A full table means that no more sites are patched. */
-static bool is_new(struct image *image, u64 site)
+/* Where to note a site that is new. NULL if it is not, or if no more sites can be patched. */
+static u64 *free_place(struct image *image, u64 site)
 {
 	for (u64 i = 0; i < SITES_MAX; i++) {
 		u64 *place = &image->sites[(site + i) % SITES_MAX];
 
 		if (*place == site)
-			return false;
-		if (!*place) {
-			*place = site;
-			return true;
-		}
+			break;
+		if (!*place)
+			return place;
 	}
-	return false;
+	return NULL;
+}
+
+bool site_is_due(struct task *task)
+{
+	struct process *process = task->process;
+	u64 site = registers_pc(&task->tracee.site);
+
+	return !arbiter_is_module() &&
+	       plan_is_in_process(images.setup.plan, task->call.decoded.row) &&
+	       !process->borrowed && !range_holds(process->image->loader, site) &&
+	       !sanitizer_shares_site(task) && free_place(process->image, site);
 }
 
 void site_consider(struct task *task)
@@ -150,11 +162,10 @@ void site_consider(struct task *task)
 	struct process *process = task->process;
 	u64 site = registers_pc(&task->tracee.site);
 
-	if (arbiter_is_module() || !plan_is_in_process(images.setup.plan, task->call.decoded.row) ||
-	    process->borrowed || range_holds(process->image->loader, site) ||
-	    sanitizer_shares_site(task) || !is_new(process->image, site))
+	if (!site_is_due(task))
 		return;
-	u64 function = function_of(task, site - 1);
+	*free_place(process->image, site) = site;
+	u64 function = site_function(task, site - 1).start;
 
 	if (!function && range_holds(process->image->libc, site))
 		function = export_before(task, process->image->libc.start, site - 1);
@@ -194,6 +205,15 @@ u64 site_stub_space(struct task *task, u64 near, u64 reach, u64 size)
 	}
 	area->start += size;
 	return area->start - size;
+}
+
+bool site_may_jump_to(const struct process *process, u64 site, u64 page)
+{
+	const struct image *image = process->image;
+
+	return site / ZONE_ALIGNMENT == page / ZONE_ALIGNMENT && page >= MIB &&
+	       (page + page_size() <= image->first_code - STUB_AREAS_MAX * STUB_AREA_SIZE ||
+		page >= image->next_code + LIBRARY_ROOM);
 }
 
 u64 sites_patched(void)
