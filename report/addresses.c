@@ -58,6 +58,18 @@ static enum leak words_differ(const struct output *a, const struct output *b, u6
 		       binary_address(b, offset, sizeof(u64)));
 }
 
+/* A random word that follows some binary fields would otherwise pass for the top of an address. */
+static bool difference_goes_on(const struct output *a, const struct output *b, u64 offset)
+{
+	for (u64 at = offset; at < offset + 3; at++) {
+		int first = output_byte(a, at), second = output_byte(b, at);
+
+		if (first != second && first >= 0 && second >= 0)
+			return true;
+	}
+	return false;
+}
+
 /* "%s" stops at a pointer's two zero bytes. Without them it takes more to be convincing. */
 static enum leak cut_words_differ(const struct output *a, const struct output *b, u64 offset)
 {
@@ -65,6 +77,8 @@ static enum leak cut_words_differ(const struct output *a, const struct output *b
 	u64 second = binary_address(b, offset, ADDRESS_BYTES);
 	bool same_place_in_page = !((first ^ second) & PAGE_OFFSET_MASK);
 
+	if (difference_goes_on(a, b, offset + ADDRESS_BYTES))
+		return LEAK_NONE;
 	/* Variants place things at random, so real addresses differ in more than their top byte. */
 	if ((first ^ second) & RANDOMISED_MASK &&
 	    (same_place_in_page || (is_usual_address(first) && is_usual_address(second))))
