@@ -6,6 +6,7 @@
 
 #include "proto/buffer.h"
 #include "proto/table.h"
+#include "proto/touch.h"
 
 #define HISTORY_LENGTH 8
 
@@ -38,6 +39,8 @@ struct control {
 	struct {
 		u8 made, allowed; /* In process, since the monitor last carried that call. */
 	} sampling[ROW_COUNT];
+
+	CACHE_LINE struct touch touch;
 };
 
 /*
@@ -58,6 +61,7 @@ struct slot {
 	bool unrecorded;   /* The leader has begun a call, and has not yet recorded its result. */
 	bool recalled;	   /* ipmon must hand its next call over: see monitor/flow/preempt.c. */
 	bool awaits_turn;  /* It will look at the turn again before it acts on having it. */
+	bool guarded;	   /* Its shared memory is, so the control page's "touch" is its own. */
 	u64 filled;	   /* Where that call reads to, if it is a plain read. */
 	s64 result;
 	u64 stage[4];

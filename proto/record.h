@@ -38,6 +38,7 @@ enum record_type {
 	RECORD_DEATH,	 /* The task's process has ended. */
 	RECORD_CONFIRM,	 /* Held output waits for all before this to be acknowledged. */
 	RECORD_OFFER,	 /* A call that is about to be made, without waiting: entry, data. */
+	RECORD_TOUCH,	 /* The task uses guarded memory. The result is its place in the order. */
 };
 
 enum record_flag {

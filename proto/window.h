@@ -20,6 +20,7 @@
 
 /* Fixed places in the code. A seccomp filter sees the address just after the call instruction. */
 #define CODE_ENTRY 0x000       /* Patched sites jump here. */
+#define CODE_TOUCH 0x100       /* Stubs call this around a use of guarded memory. */
 #define CODE_VISIT 0x140       /* The kernel arbiter sends calls here. */
 #define CODE_TOKEN_GATE 0x1c0  /* Two instructions that, with it, replace each gate's last two. */
 #define CODE_GATE_CHECK 0x200  /* Skips the gate if a signal is deferred. */
