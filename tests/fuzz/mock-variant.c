@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "engine/arguments.h"
+#include "proto/held.h"
 #include "tests/fuzz/mock.h"
 
 #define OWN_DESCRIPTOR 100
@@ -57,6 +58,7 @@ static s64 wait_for_connector(struct task *task)
 		variant_end();
 	cursors->tail = cursors->head;
 	cursors->kept_tail = cursors->kept_head;
+	held_queue_of(task->seat.control)->sent = held_queue_of(task->seat.control)->queued;
 	return 0;
 }
 
