@@ -11,6 +11,7 @@
 #include <netinet/tcp.h>
 #include <search.h>
 #include <stdlib.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -50,7 +51,9 @@ static struct {
 	u64 key;
 	double patience;
 	void *accounts;
-} release;
+	pid_t lender; /* The process whose socket was borrowed last, and a handle on it. */
+	int pidfd;
+} release = { .pidfd = -1 };
 
 /* Whether a later try may do better. After any other error the connection is gone. */
 static bool is_shortage(int error)
@@ -113,6 +116,23 @@ static void raise_unreachable(struct task *task, int error)
 	failure_raise(&failure);
 }
 
+/* Opening a pidfd for each write would take half as long as sending it. */
+static int borrow_socket(const struct task *task, s32 fd)
+{
+	if (release.lender != task->process->pid) {
+		close(release.pidfd);
+		release.lender = task->process->pid;
+		release.pidfd = pidfd_open(release.lender, 0);
+	}
+	int copy = pidfd_getfd(release.pidfd, fd, 0);
+
+	if (copy >= 0)
+		return copy;
+	/* The handle may be on an earlier process with that pid, or its main thread have exited. */
+	release.lender = 0;
+	return task_take_fd(task, (u64)fd);
+}
+
 /* False if it must be tried again. */
 static bool deliver(struct account *account, struct copy *copy)
 {
@@ -120,7 +140,7 @@ static bool deliver(struct account *account, struct copy *copy)
 
 	if (copy->dropped || !task || task->tracee.dead)
 		return true;
-	AUTO_CLOSE int fd = task_take_fd(task, (u64)copy->terms.fd);
+	AUTO_CLOSE int fd = borrow_socket(task, copy->terms.fd);
 	int error = fd < 0 ? errno : send_rest(fd, copy);
 
 	if (is_shortage(error) && !has_waited_enough(account))
