@@ -111,6 +111,15 @@ static bool receive_one(struct task *task, struct received *record)
 	return raise_malformed(task);
 }
 
+bool record_follow_aside(struct task *task)
+{
+	struct received record;
+
+	if (!receive_one(task, &record))
+		return false;
+	return (is_aside(&record.header) && aside_follow(task, &record)) || raise_malformed(task);
+}
+
 bool record_receive(struct task *task, struct received *record)
 {
 	for (unsigned asides = 0; !task->tracee.dead && receive_one(task, record); asides++) {

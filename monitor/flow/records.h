@@ -18,3 +18,6 @@ void record_send(struct task *task, const struct writer *out);
 
 /* Waits for the task's next record. False if the task has died, as it does at a RECORD_DEATH. */
 bool record_receive(struct task *task, struct received *record);
+
+/* The same for a record that the caller has seen to be an aside or a death, and for no more. */
+bool record_follow_aside(struct task *task);
