@@ -6,8 +6,11 @@
  * it has passed the turn.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/uio.h>
 
+#include "base/cleanup.h"
+#include "base/error.h"
 #include "monitor/trace/internal.h"
 
 /* Being refused must not look like a bad address, which would show as a divergence. */
@@ -64,8 +67,19 @@ bool tracee_write(const struct tracee *tracee, u64 to, const void *from, size_t 
 		     moved(tracee, process_vm_writev(tracee->tid, &here, 1, &there, 1, 0), size));
 }
 
+/* Quicker than ptrace for more than a few words, but a kernel may be set to refuse it. */
+static bool write_through_proc(const struct tracee *tracee, u64 to, const void *from, size_t size)
+{
+	AUTO_FREE char *path = text_format("/proc/%d/mem", tracee->tid);
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return wrote(tracee, to, from, size, pwrite(fd, from, size, (off_t)to) == (ssize_t)size);
+}
+
 bool tracee_write_code(const struct tracee *tracee, u64 to, const void *from, size_t size)
 {
+	if (size > 8 * sizeof(u64) && !tracee->dead && write_through_proc(tracee, to, from, size))
+		return true;
 	for (u64 word_at = to & ~7UL; word_at < to + size; word_at += sizeof(u64)) {
 		u64 start = larger(to, word_at), end = smaller(to + size, word_at + sizeof(u64));
 		u64 word = 0;
