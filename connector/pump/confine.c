@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/securebits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -63,6 +65,7 @@ static bool add_rules(scmp_filter_ctx filter, pid_t monitor)
 	       ALLOW(filter, mprotect, 1, NOT_EXECUTABLE) &&
 	       ALLOW(filter, sendto, 1, NOT_CONNECTING(3)) &&
 	       ALLOW(filter, sendmsg, 1, NOT_CONNECTING(2)) &&
+	       ALLOW(filter, getsockopt, 2, IS(1, IPPROTO_TCP), IS(2, TCP_INFO)) &&
 	       ALLOW(filter, ioctl, 1, IS(1, RDMA_VERBS_IOCTL)) &&
 	       /* Not F_SETOWN, which would be a way to signal anyone. */
 	       ALLOW(filter, fcntl, 1, SCMP_A1(SCMP_CMP_LE, F_SETFD, 0)) &&

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/slab.h"
+#include "connector/pump/probe.h"
 #include "connector/pump/role.h"
 #include "connector/link/traffic.h"
 
@@ -253,6 +254,15 @@ static void doubt(struct peer *peer)
 	reconnect_start(peer);
 }
 
+void peer_fell_silent(struct peer *peer, const char *reason)
+{
+	if (!transcript_is_kept(&peer->transcript))
+		return;
+	peer->breakage = reason;
+	doubt(peer);
+	time_out(peer);
+}
+
 /* A link that ends after this end has finished is the peer's answer to that. */
 static void break_link(struct peer *peer, const char *reason)
 {
@@ -281,6 +291,8 @@ void peer_make_resumable(struct peer *peer)
 	frame_put(link_outbox(peer->link), FRAME_RESUMABLE, pump.rejoin_ms, NULL, 0);
 	peer->transcript.keeps = true;
 	peer->patience.repeat = pump.rejoin_ms / 1000.0;
+	if (pump.rejoin_ms)
+		probe_start(peer);
 }
 
 /* The leader proposes it. A follower that has no door gives receipts, but does not answer. */
@@ -403,13 +415,16 @@ static void on_poll(struct ev_loop *loop, ev_idle *poller, int events)
 		receive(peer);
 }
 
-static void on_keep_alive(struct ev_loop *loop, ev_timer *timer, int events)
+void peer_say_alive(struct peer *peer)
 {
-	struct peer *peer = timer->data;
-
-	(void)loop, (void)events;
 	if (peer->link && !has_work(peer) && !pump.ending)
 		peer_send(peer, FRAME_ALIVE, 0, NULL, 0);
+}
+
+static void on_keep_alive(struct ev_loop *loop, ev_timer *timer, int events)
+{
+	(void)loop, (void)events;
+	peer_say_alive(timer->data);
 }
 
 /*
