@@ -10,6 +10,7 @@
 
 #include "monitor/flow/arrears.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/release.h"
 
 /* A follower forgets a question about a stream that it has yet to open, if many more come. */
 #define ASK_AGAIN_SECONDS 0.1
@@ -113,6 +114,7 @@ void barrier_before_death(struct tracee *tracee)
 {
 	struct task *task = (struct task *)tracee;
 
+	release_before_death(task);
 	stores_compare_before_death(task);
 	arrears_await(task);
 	if (task->process == process_root())

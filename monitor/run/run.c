@@ -11,6 +11,7 @@
 #include "base/descriptors.h"
 #include "monitor/calls/calls.h"
 #include "monitor/flow/arrears.h"
+#include "monitor/flow/release.h"
 #include "monitor/image/cpu.h"
 #include "monitor/run/blame.h"
 #include "monitor/run/crash.h"
@@ -143,6 +144,7 @@ static void note_call(struct task *task)
 static void group_ends(const struct group *group)
 {
 	arrears_note_end(group);
+	release_forget(group);
 	stats_absorb(group);
 }
 
@@ -163,6 +165,7 @@ bool run_hand_out(struct error *error)
 	flow_start(&(struct flow_setup){ role->flow, run.plan, run.policy->typed_heap,
 					 run.leader_sandboxed, note_call, crash_watch, run.recorder,
 					 run.replayer ? run.replayer->resume : NULL });
+	release_start(run.plan, run.loop, seed_draw(&run.seeds.common, FOR_VOUCHERS, 0, 0));
 	return images_start(&(struct image_setup){ run.policy, run.plan, run.window, run.variant,
 						   run.features, role->loader, &run.seeds,
 						   run.recorded },
