@@ -37,6 +37,8 @@ struct stream {
 	u64 mark;	     /* The tap's. */
 	struct positions head, tail;
 	ev_timer timer;
+	u64 poll_us; /* When it is next polled, or 0: see polls.h. */
+	LIST_ENTRY(stream) by_poll;
 	unsigned quiet;	   /* Polls in a row that found nothing new. */
 	unsigned steady;   /* And those that found a little. */
 	unsigned arrivals; /* Frames since a follower last acknowledged. */
