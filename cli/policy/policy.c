@@ -15,7 +15,7 @@ static const char help[] =
 	"       dmvx policy settings\n"
 	"       dmvx policy check FILE\n"
 	"       dmvx policy explain FILE [CALL]\n"
-	"       dmvx policy learn [-o FILE] [--merge] -- PROGRAM [ARG]...\n"
+	"       dmvx policy learn [OPTION]... -- PROGRAM [ARG]...\n"
 	"\n"
 	"  list      the shipped policies; their names can stand for FILE\n"
 	"  settings  every setting, with its default, its meaning and its values\n"

@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "monitor/run/observe-folders.h"
+#include "monitor/run/observe-programs.h"
 #include "monitor/run/internal.h"
 
 /* Each time a call has been made this often, one more may pass between two of its samples. */
@@ -187,6 +188,7 @@ void observe_call(struct task *task)
 	u64 weight = take_sample(call);
 
 	seen.calls[call->decoded.row] += weight;
+	programs_note_call(task);
 	if (call->file.flags & FILE_SOCKET)
 		seen.on_sockets[call->decoded.row] += weight;
 	else if (call->decoded.row == ROW_start)
@@ -220,10 +222,11 @@ static json_t *observation_json(void)
 		in_process += group->control->in_process;
 	u64 unseen = in_process - smaller(seen.sampled, in_process);
 
-	return must(json_pack("{si sb so so sI sb so}", "version", 1, "started",
+	return must(json_pack("{si sb so so sI sb so so}", "version", 1, "started",
 			      program_has_started(), "calls", counts_json(seen.calls), "on_sockets",
 			      counts_json(seen.on_sockets), "unseen", unseen, "takes_turns",
-			      seen.takes_turns, "folders", folders_json()));
+			      seen.takes_turns, "folders", folders_json(), "main_programs",
+			      programs_json()));
 }
 
 bool observe_write(void)
