@@ -7,6 +7,7 @@
 #include "monitor/calls/filters.h"
 #include "monitor/calls/internal.h"
 #include "monitor/calls/mappings.h"
+#include "monitor/calls/unchecked.h"
 #include "engine/arguments.h"
 #include "monitor/image/stand-in.h"
 
@@ -17,6 +18,7 @@ void calls_start(const struct calls_setup *setup)
 	static const struct trees everywhere = { "/" };
 
 	calls = *setup;
+	unchecked_start();
 	copies_start(setup->loop);
 	stand_ins_start(setup->replays ? &everywhere : setup->allowed);
 }

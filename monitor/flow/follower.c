@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/leeway.h"
 
 /* More than the longest output takes. The rest are forged, and must not keep the monitor here. */
 #define PIECES_MAX 16384
@@ -38,7 +39,7 @@ static bool matches(struct task *task, struct received *record)
 	struct data theirs = { .kept_position = -1 };
 
 	if (type == RECORD_CALL || type == RECORD_ENTRY || type == RECORD_OFFER)
-		outcome = follow_check(&task->call, &record->header, &record->body, &theirs);
+		outcome = leeway_check(task, record, &theirs);
 	if (outcome != OUTCOME_SAME && tracee_answers(&task->tracee))
 		mismatch_raise(task, outcome, record, &theirs);
 	if (!task->tracee.dead)
@@ -115,7 +116,7 @@ static void follower_carry(struct task *task)
 	}
 	if (!check(task, &record))
 		return;
-	replay(task, &record);
+	leeway_replay(task, &record, replay);
 	follow_remember(call);
 	if (!task->tracee.dead)
 		watch_tell_checked(task->process->group);

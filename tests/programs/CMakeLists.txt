@@ -119,6 +119,8 @@ add_subject(sandboxes SOURCES divergence/odd.c RERUN remote "hot|traps|kills")
 add_subject(prediction)
 add_subject(held)
 add_subject(mirror)
+add_subject(channels RERUN remote "pair_struct|many_writers|renamed" level-none "lengths|in_flight|long_write"
+  two-followers "many_readers|in_flight" paranoid "pair_struct|leak_to_client")
 add_subject(heap)
 add_subject(sites)
 add_subject(static SOURCES threads/*.c LINK -static ONLY "^(mutex|condition|cancel_read|data_race)$")
