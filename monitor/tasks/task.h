@@ -84,6 +84,7 @@ struct in_hand {
 	bool is_resized;  /* A follower's buffers have other lengths than the leader's, */
 	u64 leaders_bulk; /* which add up to this. */
 	bool kept_bytes;  /* A follower's write to one of the run's channels has differed. */
+	const char *proposed_path;   /* The file that the followers were told an exec will run. */
 	const Dmvx__Control *answer; /* The leader's, to what a follower asked. */
 };
 
