@@ -3,16 +3,14 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
-#include "base/order.h"
 #include "engine/arguments.h"
 #include "engine/host.h"
 #include "engine/offer.h"
+#include "engine/passing.h"
 #include "proto/limited.h"
 
 /* The header, a data section or a guide, a siginfo and the numbers between them. */
 #define RECORD_FIXED_MAX 1024
-
-#define QUICK_CALLS_MAX 64
 
 bool lead_connects(const struct call *call)
 {
@@ -167,63 +165,7 @@ static s64 execute(struct call *call)
 
 bool lead_may_wait(const struct call *call)
 {
-	const struct seat *seat = call->seat;
-
-	return call->row->flags & ROW_BLOCKS &&
-	       (!call_is_quick(call) ||
-		(seat->control->tasks > 1 && seat->slot->quick_calls + 1 >= QUICK_CALLS_MAX));
-}
-
-/* Passing the turn makes every variant switch tasks, so calls that cannot block seldom do it. */
-static bool passes_turn(const struct call *call)
-{
-	struct slot *slot = call->seat->slot;
-
-	if (!(call->row->flags & ROW_BLOCKS) || call->seat->control->tasks <= 1 ||
-	    (call_is_quick(call) && ++slot->quick_calls < QUICK_CALLS_MAX))
-		return false;
-	slot->quick_calls = 0;
-	return true;
-}
-
-/*
- * While a read is blocked other threads run, and a follower's see its bytes only when the turn has
- * come back. So the leader's kernel fills what is left of the slot, if that is large enough.
- */
-static s64 execute_overlapped(struct call *call)
-{
-	const struct seat *seat = call->seat;
-	u64 to = argument(call, 1), used = smaller(call->entry.size, sizeof(seat->slot->entry));
-	u8 *scratch = seat->slot->entry + used;
-	bool diverts = call->row->args[1].kind == ARG_BYTES_OUT &&
-		       call->bulk <= sizeof(seat->slot->entry) - used &&
-		       host_read(call, scratch, to, call->bulk);
-
-	if (diverts)
-		call_redirect(call, 1, seat->window + WINDOW_KEPT + (u64)(scratch - seat->kept));
-	turn_release(call);
-	s64 result = execute(call);
-
-	turn_take(call);
-	if (!diverts)
-		return result;
-	call_redirect(call, 1, to);
-	return result <= 0 || host_write(call, to, scratch, smaller((u64)result, call->bulk))
-		       ? result
-		       : -EFAULT;
-}
-
-/* Another process may join the group while the call blocks: see monitor/tasks/visit.c. */
-static s64 execute_keeping_turn(struct call *call)
-{
-	u64 *turn = &call->seat->control->turn, mine = turn_of(call->seat, call->seat->task);
-	bool lends = call->row->flags & ROW_BLOCKS && !call_is_quick(call) &&
-		     shared_replace(turn, mine, mine + TURN_LENT);
-	s64 result = execute(call);
-
-	if (lends && !shared_replace(turn, mine + TURN_LENT, mine))
-		turn_take(call);
-	return result;
+	return passing_may_wait(call);
 }
 
 /* Before a call on the fast route. */
@@ -243,12 +185,7 @@ void lead_execute(struct call *call)
 		call->result = held_queue(call);
 		return;
 	}
-	bool passes = passes_turn(call);
-
-	if (passes && call_is_quick(call))
-		turn_pass(call);
-	call->result = passes && !call_is_quick(call) ? execute_overlapped(call)
-						      : execute_keeping_turn(call);
+	call->result = passing_execute(call, execute);
 	if (call->result >= 0)
 		call->result = abi_result_to_row(&call->decoded, call->number, call->result);
 	predict_check(call);
