@@ -129,7 +129,8 @@ def postgresql_program(name: str) -> Path:
 
 def pgbench(trial: Trial, *options: str) -> str:
     return trial.bed.client.text(postgresql_program("pgbench"), "-h", trial.bed.leader.address,
-                                 "-p", str(DATABASE_PORT), "-U", "postgres", *options, timeout=120)
+                                 "-p", str(DATABASE_PORT), "-U", "postgres", *options,
+                                 "postgres", timeout=120)
 
 
 def select_for(trial: Trial, seconds: int) -> Load:
@@ -149,7 +150,7 @@ def postgresql(trial: Trial) -> Sample:
     def is_ready() -> bool:
         return not subprocess.call(trial.bed.client.command(
             postgresql_program("pg_isready"), "-qh", trial.bed.leader.address, "-p",
-            str(DATABASE_PORT)))
+            str(DATABASE_PORT), "-U", "postgres", "-d", "postgres"))
 
     if not data.exists():
         call("install", "-d", "-o", "postgres", data)
