@@ -48,6 +48,8 @@ struct image {
 	struct range modules[MODULES_MAX];
 	struct range stubs[STUB_AREAS_MAX]; /* The free part of each. */
 	u64 sites[SITES_MAX];		    /* Those already patched, or found unfit. */
+	bool has_caught_up; /* With the sites that its executable is known to use. */
+	u64 cpu_answers;    /* Where its loader's stubs find them, or 0. */
 	struct loader_file loader_files[LOADER_FILES_MAX];
 	bool is_other_build; /* It is the one that --follower-exec names. */
 	unsigned runtime_count;
@@ -106,8 +108,19 @@ void bases_set_mappings(struct task *task, const struct data_layout *layout);
 bool loader_open_shims(struct error *error);
 void layout_add_module(struct process *process, u64 start, u64 size);
 
+/* True the first time, as long as there is room to note it. */
+bool site_note(struct image *image, u64 site);
+
 /* Executable room that a jump from that address can reach, or 0. */
 u64 site_stub_space(struct task *task, u64 near, u64 reach, u64 size);
 
-/* In arch/. Makes the site that the task has trapped at jump to ipmon, if that is safe. */
-void patch_site(struct task *task, u64 function);
+/* functions.c. They give NULL or 0 if there is none. */
+const struct range *module_of(const struct image *image, u64 address);
+u64 function_start(struct task *task, u64 address);
+
+/* known-sites.c */
+void known_sites_add(const struct process *process, u64 address);
+void known_sites_visit(struct task *task, void (*visit)(struct task *task, u64 address));
+
+/* In arch/. Makes the call that ends at that site jump to ipmon, if that is safe. */
+bool patch_site(struct task *task, u64 function, u64 site);

@@ -62,19 +62,18 @@ static struct stub build_stub(u64 at, u32 repeated, u64 resume)
 	};
 }
 
-void patch_site(struct task *task, u64 function)
+bool patch_site(struct task *task, u64 function, u64 site)
 {
 	u32 code[2];
-	u64 resume = registers_pc(&task->tracee.site), anchor = resume - sizeof(code);
+	u64 anchor = site - sizeof(code);
 
 	if (anchor < function || !task_read(task, code, anchor, sizeof(code)) || code[1] != SVC ||
 	    !can_repeat(code[0]))
-		return;
+		return false;
 	u64 at = site_stub_space(task, anchor, REACH, sizeof(struct stub));
-	struct stub stub = build_stub(at, code[0], resume);
+	struct stub stub = build_stub(at, code[0], site);
 
 	code[0] = branch(anchor, at);
-	if (at && tracee_write_code(&task->tracee, at, &stub, sizeof(stub)) &&
-	    tracee_write_code(&task->tracee, anchor, code, sizeof(code[0])))
-		images.patched++;
+	return at && tracee_write_code(&task->tracee, at, &stub, sizeof(stub)) &&
+	       tracee_write_code(&task->tracee, anchor, code, sizeof(code[0]));
 }

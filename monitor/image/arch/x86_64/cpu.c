@@ -5,6 +5,8 @@
 #include <unistd.h>
 #include <x86intrin.h>
 
+#include "monitor/image/arbiter.h"
+#include "monitor/image/arch/x86_64/cpuid.h"
 #include "monitor/image/internal.h"
 
 enum {
@@ -16,6 +18,7 @@ enum {
 
 #define BIT(n) (1U << (n))
 #define ANY_SUBLEAF UINT32_MAX
+#define ANSWERS_MAX 64
 
 /* What is hidden gives answers that no monitor sees: randomness, core numbers, aborts, time. */
 static const struct {
@@ -66,10 +69,8 @@ void cpu_hide_features(struct task *task, u64 *capabilities, u64 *more_capabilit
 	TASK_CALL(task, SYS_arch_prctl, ARCH_SET_CPUID, 0);
 }
 
-static void emulate_cpuid(struct user_regs_struct *registers)
+static void ask_processor(u32 leaf, u32 subleaf, u32 words[4])
 {
-	u32 leaf = (u32)registers->rax, subleaf = (u32)registers->rcx, words[4];
-
 	__cpuid_count(leaf, subleaf, words[EAX], words[EBX], words[ECX], words[EDX]);
 	for (size_t i = 0; i < ARCH_FEATURE_WORDS; i++)
 		if (feature_words[i].leaf == leaf && (feature_words[i].subleaf == ANY_SUBLEAF ||
@@ -85,10 +86,68 @@ static void emulate_cpuid(struct user_regs_struct *registers)
 		words[EBX] &= ~0xffU;
 		words[ECX] &= ~0xffU;
 	}
-	registers->rax = words[EAX];
-	registers->rbx = words[EBX];
-	registers->rcx = words[ECX];
-	registers->rdx = words[EDX];
+}
+
+/* The first questions that were asked, since a virtual processor is slow to answer. */
+static struct cpuid_answer answers[ANSWERS_MAX + 1];
+
+/* Callers of these leave anything in ecx. */
+static bool ignores_subleaf(u32 leaf)
+{
+	return leaf <= 2 || (leaf >= 0x80000000 && leaf <= 0x80000008);
+}
+
+static struct cpuid_answer answer_to(u32 leaf, u32 subleaf)
+{
+	u32 bits = ignores_subleaf(leaf) ? 0 : UINT32_MAX;
+	struct cpuid_answer answer = { leaf, subleaf & bits, bits, .is_known = true };
+	struct cpuid_answer *kept = answers;
+
+	for (; kept->is_known; kept++)
+		if (kept->leaf == answer.leaf && kept->subleaf == answer.subleaf)
+			return *kept;
+	ask_processor(leaf, answer.subleaf, answer.words);
+	if (kept < answers + ANSWERS_MAX)
+		*kept = answer;
+	return answer;
+}
+
+/*
+ * glibc's loader asks some forty questions at each exec, and hundreds on Intel's processors. So the
+ * first trap in one of its functions patches them all. Not in a replay, where gdb may be looking.
+ */
+static void answer_in_loader(struct task *task)
+{
+	struct image *image = task->process->image;
+	u64 site = registers_pc(&task->tracee.site);
+
+	if (!image_in_loader(task) || image->started || arbiter_is_module() ||
+	    images.setup.recorded)
+		return;
+	if (!image->cpu_answers) {
+		tracee_park(&task->tracee);
+		image->cpu_answers =
+			site_stub_space(task, site, REACH, ROUND_UP(sizeof(answers), 16));
+	}
+	if (!image->cpu_answers ||
+	    !tracee_write_code(&task->tracee, image->cpu_answers, answers, sizeof(answers)))
+		return;
+	struct range function = site_function(task, site);
+
+	if (site_note(image, function.start))
+		patch_cpuids(task, function);
+}
+
+static void emulate_cpuid(struct task *task)
+{
+	struct user_regs_struct *registers = &task->tracee.site.all;
+	struct cpuid_answer answer = answer_to((u32)registers->rax, (u32)registers->rcx);
+
+	answer_in_loader(task);
+	registers->rax = answer.words[EAX];
+	registers->rbx = answer.words[EBX];
+	registers->rcx = answer.words[ECX];
+	registers->rdx = answer.words[EDX];
 	registers->rip += 2;
 }
 
@@ -125,6 +184,6 @@ enum trap cpu_emulate(struct task *task)
 		return TRAP_CLOCK;
 	if (!stands_at(task, "\x0f\xa2"))
 		return TRAP_NONE;
-	emulate_cpuid(&task->tracee.site.all);
+	emulate_cpuid(task);
 	return TRAP_DONE;
 }
