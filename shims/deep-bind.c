@@ -5,6 +5,7 @@
  * Wrapping dlopen() would come too late for the library's constructors, and would hide the caller,
  * whose search path counts. But every object's _init calls __gmon_start__, the profiler's hook, if
  * anybody defines it. That is after the object's relocation and before its constructors.
+ * jemalloc's references to the clocks are replaced at the same moment.
  */
 #include <dlfcn.h>
 #include <link.h>
@@ -12,6 +13,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "shims/jemalloc.h"
 #include "shims/shim.h"
 #include "shims/symbols.h"
 
@@ -128,7 +130,8 @@ static void rebind(const struct dl_phdr_info *info, s64 table_tag, s64 size_tag,
 		if (!IS_ADDRESS(ELF64_R_TYPE(at->r_info)) || at->r_addend ||
 		    symbol->st_shndx != SHN_UNDEF)
 			continue;
-		void *shim = shim_for(names + symbol->st_name);
+		const char *name = names + symbol->st_name;
+		void *shim = jemalloc_shim(info->dlpi_name, name) ?: shim_for(name);
 
 		if (shim)
 			store(info, (void **)(info->dlpi_addr + at->r_offset), shim);
