@@ -1,234 +1,258 @@
 /*
- * Held output. A small write to a socket is recorded as done and put in a queue; when the program
- * is about to wait, the followers confirm all that they have been sent, and the queue is sent. So
- * an event loop pays one round trip for each pass. All other output is made in lockstep.
+ * Held output, as the leader makes it. A write whose result is certain is put in the queue and
+ * recorded as done, and the program goes on. The monitor sends it once the followers have produced
+ * it too. All other output is made in lockstep, and so gets the kernel's own answer.
  */
-#include <errno.h>
 #include <linux/sock_diag.h>
-#include <poll.h>
-#include <sys/socket.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <sys/syscall.h>
 
+#include "base/order.h"
+#include "engine/arguments.h"
 #include "engine/host.h"
-
-#define WRITE_MAX (64 * KIB)
-#define WRITES_MAX 256
-#define BYTES_MAX MIB
-
-/* A program that polls without ever waiting must still get its output sent. */
-#define CALLS_MAX 1024
+#include "engine/offer.h"
+#include "engine/voucher.h"
 
 /* What the kernel may charge a socket for a write, beside twice its bytes. */
 #define WRITE_OVERHEAD (2 * KIB)
 
-struct held_write {
-	s32 fd;
-	u32 flags, offset, size;
-};
+/* In a long pass of an event loop, the followers start on the first answers before its end. */
+#define WRITES_PER_PROMPT 16
 
-struct held_totals {
-	u32 count, used, calls;
-};
+#define PLAIN_SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
+#define STATE_ESTABLISHED 1
+#define NOT_TCP UINT64_MAX
 
-/* In the process's private part of the window. */
-struct held {
-	struct held_totals queue;
-	u32 option[SK_MEMINFO_VARS];
-	socklen_t option_size;
-	struct pollfd writable;
-	struct timespec patience;
-	struct held_write writes[WRITES_MAX];
-	u8 bytes[BYTES_MAX];
-};
-
-_Static_assert(WINDOW_HELD + sizeof(struct held) <= WINDOW_PRIVATE + WINDOW_PRIVATE_SIZE,
-	       "the queue fits the private part");
-
-#define AT(call, member) ((call)->seat->window + WINDOW_HELD + offsetof(struct held, member))
-
-static struct held_totals queue_of(struct call *call)
+static struct held_queue *queue_of(const struct call *call)
 {
-	struct held_totals queue = { 0 };
-
-	if (!call->seat->slot->borrowed)
-		host_read(call, &queue, AT(call, queue), sizeof(queue));
-	queue.count = (u32)smaller(queue.count, WRITES_MAX);
-	return queue;
+	return held_queue_of(call->seat->control);
 }
 
-static struct held_write write_at(struct call *call, u32 index)
+static struct held_write *write_at(struct held_queue *queue, u64 index)
 {
-	struct held_write write = { 0 };
-
-	host_read(call, &write, AT(call, writes) + index * sizeof(write), sizeof(write));
-	return write;
+	return &queue->writes[index % HELD_WRITES_MAX];
 }
 
-/* What the kernel will charge for the writes that are queued for argument 0. */
-static u64 queued_for(struct call *call, const struct held_totals *queue)
+/* Whether the call passes nothing but bytes, so that a send() can stand in for it. */
+static bool is_plain(struct call *call)
 {
-	u64 charge = 0;
+	struct msghdr message;
 
-	for (u32 i = 0; i < queue->count; i++) {
-		struct held_write write = write_at(call, i);
+	if (voucher_terms(call, 0).flags & ~(u32)PLAIN_SEND_FLAGS)
+		return false;
+	if (call->decoded.row == ROW_sendmsg)
+		return argument_message(call, argument(call, 1), 0, &message) &&
+		       !message.msg_name && !message.msg_controllen;
+	return call->row->hook == HOOK_WRITE ||
+	       (call->decoded.row == ROW_sendto && !argument(call, 4));
+}
 
-		charge +=
-			write.fd == (s32)argument(call, 0) ? 2UL * write.size + WRITE_OVERHEAD : 0;
+/* Of the socket that is argument 0. */
+static bool get_option(struct call *call, u32 level, u32 name, void *value, u32 size)
+{
+	struct held_queue *queue = queue_of(call);
+	u64 at = call->seat->window + WINDOW_QUEUE;
+
+	queue->option_size = size;
+	if (host_own_call(call, SYS_getsockopt,
+			  (u64[CALL_ARGS]){ argument(call, 0), level, name,
+					    at + offsetof(struct held_queue, option),
+					    at + offsetof(struct held_queue, option_size) }))
+		return false;
+	memcpy(value, queue->option, size);
+	return queue->option_size == size;
+}
+
+/*
+ * Its cookie, which the file map then keeps, or NOT_TCP. Only TCP leaves it open whether a peer has
+ * gone. A Unix socket says so at once, and a datagram can fail for its size or for an earlier one.
+ */
+static u64 socket_of(struct call *call)
+{
+	u32 protocol;
+
+	if (call->file.offset)
+		return call->file.offset;
+	if (!get_option(call, SOL_SOCKET, SO_PROTOCOL, &protocol, sizeof(protocol)) ||
+	    protocol != IPPROTO_TCP ||
+	    !get_option(call, SOL_SOCKET, SO_COOKIE, &call->file.offset, sizeof(u64)))
+		call->file.offset = NOT_TCP;
+	file_set(call, argument(call, 0), &call->file);
+	return call->file.offset;
+}
+
+/* What a socket has yet to be given. */
+struct backlog {
+	u64 writes, bytes;
+};
+
+static struct backlog backlog_of(struct held_queue *queue, u64 first, u64 count, u64 socket)
+{
+	struct backlog backlog = { 0 };
+
+	for (u64 i = 0; i < count; i++) {
+		const struct held_write *write = write_at(queue, first + i);
+
+		backlog.writes += write->socket == socket;
+		backlog.bytes += write->socket == socket ? write->terms.size : 0;
 	}
-	return charge;
+	return backlog;
 }
 
-static bool get_option(struct call *call, u64 fd, u32 name, u32 *value, socklen_t size)
+/*
+ * Whether the kernel would take all of that now, even if the peer read nothing. It stops at a full
+ * buffer and at too many unsent bytes. Once either end has shut down, a write may fail.
+ */
+static bool is_certain(struct call *call, struct backlog backlog)
 {
-	return host_write(call, AT(call, option_size), &size, sizeof(size)) &&
-	       !host_own_call(call, SYS_getsockopt,
-			      (u64[CALL_ARGS]){ fd, SOL_SOCKET, name, AT(call, option),
-						AT(call, option_size) }) &&
-	       host_read(call, value, AT(call, option), size);
-}
+	const u32 info_size = offsetof(struct tcp_info, tcpi_notsent_bytes) + sizeof(u32);
+	u32 memory[SK_MEMINFO_WMEM_QUEUED + 1], unsent_max;
+	struct tcp_info info;
 
-/* So that a client that does not read never makes the program wait. */
-static bool socket_has_room(struct call *call, u64 charge)
-{
-	u32 memory[SK_MEMINFO_VARS];
-
-	return get_option(call, argument(call, 0), SO_MEMINFO, memory, sizeof(memory)) &&
-	       larger(memory[SK_MEMINFO_WMEM_QUEUED], memory[SK_MEMINFO_WMEM_ALLOC]) + charge <=
+	_Static_assert(offsetof(struct tcp_info, tcpi_min_rtt) <= sizeof(queue_of(call)->option),
+		       "the queue has room for that much");
+	return get_option(call, IPPROTO_TCP, TCP_INFO, &info, info_size) &&
+	       info.tcpi_state == STATE_ESTABLISHED &&
+	       get_option(call, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_max, sizeof(unsent_max)) &&
+	       info.tcpi_notsent_bytes + backlog.bytes <=
+		       (unsent_max ?: call->seat->plan->unsent_max) &&
+	       get_option(call, SOL_SOCKET, SO_MEMINFO, memory, sizeof(memory)) &&
+	       memory[SK_MEMINFO_WMEM_QUEUED] + 2 * backlog.bytes +
+			       backlog.writes * WRITE_OVERHEAD <=
 		       memory[SK_MEMINFO_SNDBUF];
 }
 
-static u32 send_flags(const struct call *call)
+/* Where that many bytes fit behind those of the pending writes, going round; or -1. */
+static s64 find_room(struct held_queue *queue, u64 first, u64 count, u64 size)
 {
-	return call->decoded.row == ROW_sendto ? (u32)argument(call, 3) : 0;
+	if (!count)
+		return 0;
+	const struct held_write *last = write_at(queue, first + count - 1);
+	u64 start = smaller(write_at(queue, first)->offset, HELD_BYTES_MAX);
+	u64 end = smaller(last->offset + last->terms.size, HELD_BYTES_MAX);
+
+	if (end > start && size <= HELD_BYTES_MAX - end)
+		return (s64)end;
+	end = end > start ? 0 : end;
+	return size <= start - end ? (s64)end : -1;
 }
 
-bool held_applies(const struct call *call)
+static bool may_be_queued(struct call *call)
 {
-	return call->seat->plan->held && !(call->flags & RECORD_UNCHECKED) &&
-	       (data_is_compared(call) || call->row->flags & ROW_COPIES);
+	return call->seat->plan->can_queue && !call->seat->slot->borrowed &&
+	       call->file.flags & FILE_SOCKET && !(call->flags & RECORD_UNCHECKED) && call->bulk &&
+	       call->bulk <= HELD_WRITE_MAX && is_plain(call) && socket_of(call) != NOT_TCP;
 }
 
-/* Whether the call can be queued rather than made in lockstep. */
+/* If so, the write stands ready at the end of the queue. */
 bool held_can_queue(struct call *call)
 {
-	const struct plan *plan = call->seat->plan;
-	struct held_totals queue = queue_of(call);
-	bool is_plain = call->row->hook == HOOK_WRITE ||
-			(call->decoded.row == ROW_sendto && !argument(call, 4) &&
-			 !(send_flags(call) & ~(u32)(MSG_NOSIGNAL | MSG_MORE | MSG_DONTWAIT)));
+	struct held_queue *queue = queue_of(call);
 
-	return is_plain && plan->can_queue && !call->seat->slot->borrowed &&
-	       (call->file.flags & (FILE_SOCKET | FILE_FAILED)) == FILE_SOCKET && call->bulk &&
-	       call->bulk <= WRITE_MAX && queue.count < WRITES_MAX &&
-	       queue.used + call->bulk <= BYTES_MAX &&
-	       socket_has_room(call, queued_for(call, &queue) + 2 * call->bulk + WRITE_OVERHEAD);
+	if (!may_be_queued(call))
+		return false;
+	/* Read before the kernel is asked, so that a write that is being sent counts at least once.
+	 */
+	u64 first = load_acquire(&queue->sent), count = load_acquire(&queue->queued) - first;
+	s64 offset = count < HELD_WRITES_MAX ? find_room(queue, first, count, call->bulk) : -1;
+
+	if (offset < 0)
+		return false;
+	*write_at(queue, first + count) = (struct held_write){
+		.terms = voucher_terms(call, call->bulk),
+		.socket = socket_of(call),
+		.offset = (u64)offset,
+	};
+	return is_certain(call, backlog_of(queue, first, count + 1, socket_of(call))) &&
+	       data_part(call, queue->bytes + offset, 0, call->bulk).size == call->bulk;
 }
 
+/* Its record is the stream's next. */
 s64 held_queue(struct call *call)
 {
-	struct held_totals queue = queue_of(call);
+	struct cursors *cursors = &call->seat->control->cursors;
+	struct held_queue *queue = queue_of(call);
 
-	call->result = (s64)call->bulk;
-	struct data data = data_taken(call);
-	struct held_write write = { (s32)argument(call, 0), send_flags(call), queue.used,
-				    (u32)data.size };
-
-	if (!data.size)
-		return -EFAULT;
-	host_write(call, AT(call, bytes) + queue.used, data.bytes, data.size);
-	host_write(call, AT(call, writes) + queue.count++ * sizeof(write), &write, sizeof(write));
-	queue.used += write.size;
-	host_write(call, AT(call, queue), &queue, sizeof(queue));
-	return (s64)data.size;
+	write_at(queue, queue->queued)->position = cursors->head;
+	store_release(&queue->queued, queue->queued + 1);
+	store_release(&cursors->held_end, cursors->head + 1);
+	return (s64)call->bulk;
 }
 
-static bool await_writable(struct call *call, s32 fd)
+static bool has_pending(const struct call *call)
 {
-	struct pollfd writable = { .fd = fd, .events = POLLOUT };
-	u32 timeout_ms = call->seat->plan->timeout_ms;
-	struct timespec patience = { timeout_ms / 1000, timeout_ms % 1000 * 1000000L };
+	struct held_queue *queue = queue_of(call);
 
-	host_write(call, AT(call, writable), &writable, sizeof(writable));
-	host_write(call, AT(call, patience), &patience, sizeof(patience));
-	return host_own_call(call, SYS_ppoll,
-			     (u64[CALL_ARGS]){ AT(call, writable), 1, AT(call, patience) }) != 0;
+	return call->seat->plan->can_queue && queue->queued != load_acquire(&queue->sent);
 }
 
-/* After any other error, the kernel itself takes no more of a stream. */
-static bool leaves_gap(struct call *call, s32 fd, s64 error)
+/* Otherwise the connectors' timers see to it, within some milliseconds. */
+void held_prompt(struct call *call)
 {
-	u32 type;
+	struct held_queue *queue = queue_of(call);
 
-	return error == -EAGAIN ||
-	       ((error == -ENOBUFS || error == -ENOMEM) &&
-		get_option(call, (u64)fd, SO_TYPE, &type, sizeof(type)) && type != SOCK_DGRAM);
+	if (!has_pending(call) || queue->prompted == queue->queued)
+		return;
+	queue->prompted = queue->queued;
+	/* The monitor then looks at the queue even if what is in it got there by a stray write. */
+	store_release(&call->seat->control->cursors.held_end,
+		      call->seat->control->cursors.head + 1);
+	stream_prompt(call);
 }
 
-/* Nothing may follow a gap, and the descriptor's next write is left to the kernel to refuse. */
-static void give_up(struct call *call, s32 fd, s64 error)
-{
-	struct file file = file_get(call, (u64)fd);
-
-	if (leaves_gap(call, fd, error))
-		host_own_call(call, SYS_shutdown, (u64[CALL_ARGS]){ (u64)fd, SHUT_WR });
-	file.flags |= FILE_FAILED;
-	file_set(call, (u64)fd, &file);
-}
-
-static void send_whole(struct call *call, struct held_write write)
-{
-	for (u64 done = 0; done < write.size;) {
-		s64 sent = host_own_call(
-			call, SYS_sendto,
-			(u64[CALL_ARGS]){ (u64)write.fd, AT(call, bytes) + write.offset + done,
-					  write.size - done,
-					  write.flags | MSG_DONTWAIT | MSG_NOSIGNAL });
-
-		if (sent > 0) {
-			done += (u64)sent;
-		} else if (sent != -EAGAIN || !await_writable(call, write.fd)) {
-			give_up(call, write.fd, sent);
-			return;
-		}
-	}
-}
-
-/* The followers have confirmed all that is in the queue. */
+/* Returns once the monitor has sent all that is queued. */
 void held_send(struct call *call)
 {
-	struct held_totals queue =
-		call->seat->plan->held ? queue_of(call) : (struct held_totals){ 0 };
+	struct held_queue *queue = queue_of(call);
 
-	for (u32 i = 0; i < queue.count; i++)
-		send_whole(call, write_at(call, i));
-	if (queue.count)
-		host_write(call, AT(call, queue), &(struct held_totals){ 0 }, sizeof(queue));
+	if (!has_pending(call))
+		return;
+	held_prompt(call);
+	for (u64 sent; (sent = load_acquire(&queue->sent)) != queue->queued;)
+		if (!stream_await_cursor(call, &queue->sent, sent))
+			return;
 }
 
-/* It neither waits for an answer, nor does anything that the queued bytes must come before. */
-static bool can_overtake(struct call *call, const struct held_totals *queue)
+/* Its answer can say that a socket has nothing left to send. */
+static bool shows_backlog(u16 row)
+{
+	return row == ROW_ioctl_TIOCOUTQ || row == ROW_ioctl_SIOCOUTQNSD ||
+	       (row > ROW_getsockopt && row < ROW_setsockopt);
+}
+
+/*
+ * It only looks, waits or takes input. Any other call might act on a socket that has bytes queued,
+ * through whichever descriptor, or tell another process that those have been written.
+ */
+static bool can_overtake(struct call *call)
 {
 	const struct row *row = call->row;
 
-	if (row->flags & ROW_BLOCKS)
-		return call_is_quick(call) && !(row->flags & ROW_COPIES);
-	/* A shutdown acts on the socket, whichever of its descriptors the bytes are queued for. */
-	if (row->hook >= HOOK_FIRST_MONITOR || call->decoded.row == ROW_shutdown)
-		return false;
-	return row->args[0].kind != ARG_FD || !queued_for(call, queue);
+	if (row->hook == HOOK_CLOSE)
+		return file_get(call, argument(call, 0)).flags & FILE_LOCAL;
+	if (row->level == LEVEL_BASE || row->level == LEVEL_NONSOCKET_RO ||
+	    row->level == LEVEL_SOCKET_RO)
+		return !shows_backlog(call->decoded.row);
+	return row->hook == HOOK_EPOLL_CTL || row->hook == HOOK_ACCEPT || row->hook == HOOK_OPEN ||
+	       row->hook == HOOK_SET_BLOCKING;
 }
 
 /* Before an asynchronous call that is not itself queued. */
 void held_before(struct call *call)
 {
-	struct held_totals queue = queue_of(call);
+	struct held_queue *queue = queue_of(call);
 
-	if (!queue.count)
+	if (!has_pending(call))
 		return;
-	if (++queue.calls < CALLS_MAX && can_overtake(call, &queue)) {
-		host_write(call, AT(call, queue), &queue, sizeof(queue));
-		return;
-	}
-	stream_confirm(call);
-	held_send(call);
+	if (!can_overtake(call))
+		held_send(call);
+	else if ((call->row->flags & ROW_BLOCKS && !call_is_quick(call)) ||
+		 queue->queued - queue->prompted >= WRITES_PER_PROMPT)
+		held_prompt(call);
+}
+
+bool held_applies(const struct call *call)
+{
+	return plan_holds(call->seat->plan, call->decoded.row);
 }

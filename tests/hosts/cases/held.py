@@ -4,11 +4,12 @@ import contextlib
 import errno
 import fcntl
 import os
+import select
 import signal
 import socket
 import termios
 
-from testbed.checks import PATIENCE, expect, expect_equal
+from testbed.checks import PATIENCE, expect, expect_equal, expect_in
 from testbed.clients import expect_page, wrk
 from testbed.processes import kill
 from testbed.run import DIVERGED, FOLLOWER_LOST, refusing
@@ -50,26 +51,25 @@ def test_pipe(bed):
 
 
 def output_to(listener):
-    protocol = "udp" if listener.type == socket.SOCK_DGRAM else "tcp"
     port = listener.getsockname()[1]
-    return ["bash", "-c", f'exec "$@" >/dev/{protocol}/127.0.0.1/{port}', "bash"]
+    return ["bash", "-c", f'exec "$@" >/dev/tcp/127.0.0.1/{port}', "bash"]
+
+
+def until_read(run):
+    run.until(lambda: not any(fcntl.ioctl(run.process.stdin, termios.FIONREAD, bytes(4))),
+              "cat to read its input")
 
 
 @contextlib.contextmanager
 def relay_without_follower(bed, *options):
     """A cat that writes to a socket. It has read "second" after its follower's host froze."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(PATIENCE)
-        run = bed.start(["cat"], *options, prefix=output_to(listener))
-        client, _ = listener.accept()
-    with client:
+    with run_with_client(bed, ["cat"], *options) as (run, client):
         client.settimeout(PATIENCE)
         run.tell("first")
         expect_equal(client.recv(100), b"first", "the first output")
         signal_follower(bed, signal.SIGSTOP)
         run.tell("second")
-        run.until(lambda: not any(fcntl.ioctl(run.process.stdin, termios.FIONREAD, bytes(4))),
-                  "cat to read its input")
+        until_read(run)
         yield run, client
 
 
@@ -93,6 +93,8 @@ def test_killed_follower_and_continue(bed):
     with relay_without_follower(bed, *options) as (run, client):
         signal_follower(bed, signal.SIGKILL)
         expect_equal(client.recv(100), b"second", "output once unprotected")
+        run.tell("third")
+        expect_equal(client.recv(100), b"third", "output with no follower")
         run.end_input()
         run.finish(0, ["follower-lost"])
 
@@ -105,27 +107,56 @@ def test_resumed_follower(bed):
         run.finish()
 
 
-def write_without_memory(bed, listener):
-    """Makes three writes. A filter stands in for the kernel's shortage, and fails the second."""
-    program = "import os\nfor text in b'first', b'second', b'third': os.write(1, text)"
-    listener.settimeout(PATIENCE)
-    bed.start(["/usr/bin/python3", "-c", program], *HELD,
-              prefix=[*output_to(listener),
-                      *refusing(bed.build, f"sendto:{errno.ENOBUFS}:2:0xffffffff:6")]).finish()
+def received(client):
+    """All that comes, and whether the connection is then reset rather than ended."""
+    client.settimeout(PATIENCE)
+    data = b""
+    try:
+        while more := client.recv(1 << 16):
+            data += more
+    except ConnectionResetError:
+        return data, True
+    return data, False
 
 
-def test_stream_ends_at_a_lost_write(bed):
+@contextlib.contextmanager
+def run_with_client(bed, program, *options, prefix=()):
+    """Its standard output is a connection."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        write_without_memory(bed, listener)
+        listener.settimeout(PATIENCE)
+        run = bed.start(program, *options, prefix=[*output_to(listener), *prefix])
         with listener.accept()[0] as client:
-            expect_equal(client.recv(100, socket.MSG_WAITALL), b"first", "the output")
+            yield run, client
 
 
-def test_datagrams_follow_a_lost_one(bed):
-    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
-        receiver.bind(("127.0.0.1", 0))
-        write_without_memory(bed, receiver)
-        expect_equal([receiver.recv(100) for _ in range(2)], [b"first", b"third"], "the output")
+def test_leader_goes_on(bed):
+    with relay_without_follower(bed, *HELD) as (run, client):
+        run.tell("third")
+        until_read(run)
+        expect(not select.select([client], [], [], 0)[0], "output left unconfirmed")
+        signal_follower(bed, signal.SIGCONT)
+        run.end_input()
+        expect_equal(received(client), (b"secondthird", False), "output once confirmed")
+        run.finish()
+
+
+def test_stream_is_reset_at_a_lost_write(bed):
+    """A filter stands in for the kernel's lasting shortage, and fails the second write."""
+    program = "import os\nfor text in b'first', b'second', b'third': os.write(1, text)"
+    with run_with_client(
+            bed, ["/usr/bin/python3", "-c", program], *HELD, "--set", "failure.timeout=2s",
+            prefix=refusing(bed.build, f"sendto:{errno.ENOBUFS}:2:0xffffffff:6")) as (run, client):
+        expect_equal(received(client), (b"first", True), "the output")
+        run.wait()
+        run.expect_alarms()
+        expect_in("could not be sent", run.notices(), "the notices")
+
+
+def test_hosts_limit_on_unsent_bytes(bed):
+    """The case sets no limit of its own, and fills a socket that nobody reads."""
+    bed.leader.call("sh", "-c", "echo 16384 >/proc/sys/net/ipv4/tcp_notsent_lowat")
+    bed.start([bed.build / "tests/programs/held", "idle_reader_and_default_buffer"],
+              *HELD).finish()
 
 
 def test_lighttpd(bed):

@@ -34,6 +34,23 @@ static void expect_delivery_by(void (*end)(void))
 	expect_death(writer, SIGKILL);
 }
 
+static void compute(void)
+{
+	spin_forever();
+}
+
+CASE(sent_while_computing, HELD)
+{
+	connection = connect_on_loopback();
+	ending = compute;
+	pid_t writer = start_child(write_and_end);
+
+	expect_text(connection.in, "first ");
+	expect_text(connection.in, "second");
+	OK(kill(writer, SIGKILL));
+	expect_death(writer, SIGKILL);
+}
+
 static void end_by_close(void)
 {
 	OK(close(connection.out));
@@ -109,6 +126,17 @@ CASE(sent_at_exit, HELD)
 CASE(sent_at_crash, HELD)
 {
 	expect_death(expect_delivery(crash, ""), SIGSEGV);
+}
+
+static void end_by_signal(void)
+{
+	alarm_once(1);
+	sleep_forever();
+}
+
+CASE(sent_at_fatal_signal, HELD)
+{
+	expect_death(expect_delivery(end_by_signal, ""), SIGALRM);
 }
 
 static void end_by_exec(void)

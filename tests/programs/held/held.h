@@ -8,8 +8,10 @@
 static inline struct channel connect_on_loopback(void)
 {
 	struct endpoint server = listen_on_loopback();
+	struct channel connection = make_connection(&server);
 
-	return make_connection(&server);
+	OK(close(server.fd));
+	return connection;
 }
 
 /* Receives just that much of make_pattern()'s bytes, and then the end. */

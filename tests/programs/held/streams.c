@@ -85,8 +85,6 @@ CASE(closed_peer, HELD)
 	expect_text(pair.in, "text");
 	OK(close(pair.in));
 	handle(SIGPIPE, count_signal, 0);
-	send(pair.out, "lost", 4, MSG_NOSIGNAL);
-	nap(1);
 	FAILS(write(pair.out, "next", 4), EPIPE);
 	CHECK(signals_counted == 1);
 }
