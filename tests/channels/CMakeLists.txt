@@ -1,0 +1,1 @@
+add_python_cases(channels channels cases/*.py 300)
