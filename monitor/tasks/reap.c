@@ -183,6 +183,19 @@ static bool holds_last(const siginfo_t *info)
 	return true;
 }
 
+/* Unlike a death, a stop can be taken without being looked at first. */
+static bool take_stop(pid_t tid)
+{
+	siginfo_t info = { 0 };
+
+	if (waitid(P_PID, (id_t)tid, &info, WSTOPPED | WNOHANG | __WALL) || !info.si_pid)
+		return false;
+	note_recent(tid);
+	if (info.si_code == CLD_TRAPPED)
+		report(tid, W_STOPCODE(info.si_status));
+	return true;
+}
+
 /* Deals with one report of that task, or with P_ALL of any. False if there is none to take. */
 static bool take_report(idtype_t kind, pid_t tid)
 {
@@ -194,12 +207,11 @@ static bool take_report(idtype_t kind, pid_t tid)
 	    holds_last(&info))
 		return false;
 	tid = info.si_pid;
-	note_recent(tid);
 	/* A stop may have turned into a death since; that gets its own look. */
 	if (info.si_code == CLD_TRAPPED) {
-		if (!waitid(P_PID, (id_t)tid, &info, WSTOPPED | WNOHANG | __WALL) && info.si_pid)
-			report(tid, W_STOPCODE(info.si_status));
+		take_stop(tid);
 	} else if (waitpid(tid, &status, WNOHANG | __WALL) > 0) {
+		note_recent(tid);
 		report(tid, status);
 	}
 	return true;
@@ -217,12 +229,11 @@ static void walk(struct ev_loop *loop, ev_timer *timer, int events)
 		walking = take_report(P_ALL, 0);
 }
 
-static void take_likely_reports(pid_t named)
+static void take_recent_reports(void)
 {
 	pid_t likely[RECENT_MAX];
 
 	memcpy(likely, recent, sizeof(likely));
-	take_report(P_PID, named);
 	for (size_t i = 0; i < RECENT_MAX; i++) {
 		const struct task *task = task_find(likely[i]);
 
@@ -237,8 +248,10 @@ static void collect(struct ev_loop *loop, ev_io *io, int events)
 
 	if (read(io->fd, &pending, sizeof(pending)) < 0)
 		return;
+	if (pending.ssi_code != CLD_TRAPPED || !take_stop((pid_t)pending.ssi_pid))
+		take_report(P_PID, (pid_t)pending.ssi_pid);
 	if (tasks_count() > FEW_TASKS)
-		take_likely_reports((pid_t)pending.ssi_pid);
+		take_recent_reports();
 	if (tasks_count() <= FEW_TASKS || eager_walks) {
 		walk(loop, &walk_timer, events);
 	} else if (!ev_is_active(&walk_timer)) {

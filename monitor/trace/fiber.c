@@ -1,6 +1,12 @@
+/*
+ * A context only starts a fiber. Later switches are jumps, because swapcontext() makes a system
+ * call each time, for the signal mask. A fortified jump would refuse to go to another stack.
+ */
+#undef _FORTIFY_SOURCE
 #include "monitor/trace/fiber.h"
 
 #include <ev.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
@@ -14,13 +20,13 @@
 #define GUARD_SIZE (64 * KIB)
 
 struct fiber {
-	ucontext_t context;
+	jmp_buf place;
 	u8 *stack;
 	void (*body)(void *);
 	void *argument;
 	void (*errand)(const void *);
 	const void *errand_argument;
-	bool ready, done;
+	bool begun, ready, done;
 	TAILQ_ENTRY(fiber) link;
 };
 
@@ -28,8 +34,37 @@ static struct slab_type fiber_slabs = SLAB_TYPE(struct fiber);
 static TAILQ_HEAD(, fiber) ready = TAILQ_HEAD_INITIALIZER(ready);
 static struct fiber *current;
 static bool stopped;
-static ucontext_t in_loop;
+static jmp_buf in_loop;
 static struct ev_loop *fiber_loop;
+
+static void enter(void)
+{
+	current->body(current->argument);
+	current->done = true;
+	_longjmp(in_loop, 1);
+}
+
+static void begin_current(void)
+{
+	ucontext_t context;
+
+	current->begun = true;
+	getcontext(&context);
+	context.uc_stack = (stack_t){ .ss_sp = current->stack, .ss_size = STACK_SIZE };
+	context.uc_link = NULL;
+	makecontext(&context, enter, 0);
+	setcontext(&context);
+}
+
+/* Returns when it waits or ends. */
+static void run_current(void)
+{
+	if (_setjmp(in_loop))
+		return;
+	if (current->begun)
+		_longjmp(current->place, 1);
+	begin_current();
+}
 
 static void run_errand(struct fiber *fiber)
 {
@@ -45,7 +80,7 @@ static void run_ready(struct ev_loop *loop, ev_prepare *watcher, int events)
 	while ((current = stopped ? NULL : TAILQ_FIRST(&ready))) {
 		TAILQ_REMOVE(&ready, current, link);
 		current->ready = false;
-		swapcontext(&in_loop, &current->context);
+		run_current();
 		if (current->errand)
 			run_errand(current);
 		if (!current || !current->done)
@@ -67,12 +102,6 @@ void fibers_attach(struct ev_loop *loop)
 	ev_prepare_start(loop, &watcher);
 }
 
-static void enter(void)
-{
-	current->body(current->argument);
-	current->done = true;
-}
-
 struct fiber *fiber_start(void (*body)(void *), void *argument)
 {
 	struct fiber *fiber = slab_new(&fiber_slabs);
@@ -83,17 +112,14 @@ struct fiber *fiber_start(void (*body)(void *), void *argument)
 	mprotect(stack, GUARD_SIZE, PROT_NONE);
 	fiber->body = body;
 	fiber->argument = argument;
-	getcontext(&fiber->context);
-	fiber->context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = STACK_SIZE };
-	fiber->context.uc_link = &in_loop;
-	makecontext(&fiber->context, enter, 0);
 	fiber_wake(fiber);
 	return fiber;
 }
 
 void fiber_wait(void)
 {
-	swapcontext(&current->context, &in_loop);
+	if (!_setjmp(current->place))
+		_longjmp(in_loop, 1);
 }
 
 void fiber_wake(struct fiber *fiber)
