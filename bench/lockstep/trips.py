@@ -129,12 +129,13 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=2000, help="in each round")
     parser.add_argument("--only", choices=STEPS, action="append")
     parser.add_argument("--profile", action="store_true", help="list the costliest functions")
+    parser.add_argument("--unpinned", action="store_true", help="let the hosts share every core")
     options = parser.parse_args()
     build = options.build.resolve()
     program = build / "bench/lockstep/bench-repeat"
     with skipping():
         sandbox.enter(keep=[build])
-        with make_bed(build, pinned=True) as bed:
+        with make_bed(build, pinned=not options.unpinned) as bed:
             echo = subprocess.Popen(bed.follower.command(program, "echo", bed.follower.address))
             until(lambda: bed.follower.listens(ECHO_PORT), "the echo")
             bare = bed.start([program, "trip", bed.follower.address], protected=False)

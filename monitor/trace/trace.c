@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <sys/wait.h>
 
+#include "base/switching.h"
 #include "monitor/trace/internal.h"
 
 #define NO_STOP (-1)
@@ -84,6 +85,7 @@ enum stop tracee_continue(struct tracee *tracee, enum __ptrace_request request, 
 {
 	bool listens = false;
 
+	switching_match_variants();
 	while (!tracee->dead) {
 		tracee->stopped = false;
 		tracee->halted = listens;
