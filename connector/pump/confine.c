@@ -27,7 +27,7 @@ static const int plain_calls[] = {
 	SCMP_SYS(epoll_create1), SCMP_SYS(epoll_ctl), SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait),
 	SCMP_SYS(poll), SCMP_SYS(ppoll), SCMP_SYS(futex), SCMP_SYS(futex_waitv),
 	SCMP_SYS(clock_gettime), SCMP_SYS(clock_getres), SCMP_SYS(gettimeofday),
-	SCMP_SYS(restart_syscall),
+	SCMP_SYS(restart_syscall), SCMP_SYS(timerfd_settime),
 	/* libc and OpenSSL. */
 	SCMP_SYS(brk), SCMP_SYS(munmap), SCMP_SYS(mremap), SCMP_SYS(madvise), SCMP_SYS(getrandom),
 	SCMP_SYS(getpid), SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(exit_group)
@@ -49,6 +49,9 @@ static bool keep_capabilities(u32 kept, struct error *error)
 	return true;
 }
 
+/* From asm/prctl.h, which only x86-64 has. See base/switching.h. */
+#define SET_CPUID 0x1012
+
 #define IS(index, value) SCMP_CMP64(index, SCMP_CMP_EQ, (u64)(value), 0)
 #define NOT_EXECUTABLE SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)
 /* With that flag, a send connects a TCP socket whose connection has ended to any address. */
@@ -67,6 +70,7 @@ static bool add_rules(scmp_filter_ctx filter, pid_t monitor)
 	       ALLOW(filter, sendmsg, 1, NOT_CONNECTING(2)) &&
 	       ALLOW(filter, getsockopt, 2, IS(1, IPPROTO_TCP), IS(2, TCP_INFO)) &&
 	       ALLOW(filter, ioctl, 1, IS(1, RDMA_VERBS_IOCTL)) &&
+	       ALLOW(filter, arch_prctl, 1, IS(0, SET_CPUID)) &&
 	       /* Not F_SETOWN, which would be a way to signal anyone. */
 	       ALLOW(filter, fcntl, 1, SCMP_A1(SCMP_CMP_LE, F_SETFD, 0)) &&
 	       ALLOW(filter, fcntl, 1, IS(1, F_GETFL)) &&

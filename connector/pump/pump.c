@@ -1,5 +1,6 @@
 #include "connector/pump/pump.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,9 +10,11 @@
 #include "base/cleanup.h"
 #include "base/descriptors.h"
 #include "base/order.h"
+#include "base/switching.h"
 #include "connector/pump/catch-up.h"
 #include "connector/pump/confine.h"
 #include "connector/pump/knocks.h"
+#include "connector/pump/polls.h"
 #include "connector/pump/pulse.h"
 #include "connector/pump/role.h"
 #include "connector/link/traffic.h"
@@ -199,6 +202,7 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
 	}
 	if (pump.ending && !linked)
 		_exit(0);
+	switching_match_variants();
 }
 
 static bool close_the_rest(const struct pump_setup *setup)
@@ -260,9 +264,13 @@ static bool confine(const struct pump_setup *setup, pid_t monitor, struct upgrad
 {
 	if (!confine_privileges(error))
 		return false;
+	if (!polls_start())
+		return fail(error, "cannot make a timer: %s; allow timerfd_create",
+			    strerror(errno));
 	choose_carriers(setup, upgrades);
 	for (unsigned i = 0; i < setup->count; i++)
 		peer_init(i, setup->links[i]);
+	switching_match_variants();
 	knocks_start();
 	return confine_connector(monitor, error);
 }

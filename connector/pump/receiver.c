@@ -7,14 +7,15 @@
 #include <string.h>
 
 #include "base/order.h"
+#include "connector/pump/polls.h"
 #include "connector/pump/role.h"
 
 #define LEADER (&peers[0])
 #define ARRIVALS_PER_ACK 32
 #define SHARE_PER_ACK 8
 /* Each is longer than the gap between batches: of a stream that fills the rings, and of any. */
-#define SHORT_PAUSE_SECONDS 0.002
-#define LONG_PAUSE_SECONDS (STEADY_BATCH_MS * 0.002)
+#define SHORT_PAUSE_MS 2
+#define LONG_PAUSE_MS (2 * STEADY_BATCH_MS)
 /* Polls of a variant that consumes nothing slow down to one in 128 ms. */
 #define QUIET_MAX 7
 
@@ -82,7 +83,7 @@ static void receiver_poll(struct stream *stream)
 	stream->quiet = collect(stream) ? 0 : (unsigned)smaller(stream->quiet + 1, QUIET_MAX);
 	acknowledge(stream);
 	if (stream_moves(stream) && !positions_equal(stream->tail, stream->head))
-		stream_poll_every(stream, 1U << stream->quiet);
+		poll_every(stream, 1U << stream->quiet);
 }
 
 /* Read after the tail, so that it covers every write before that. */
@@ -113,10 +114,7 @@ static void append(struct stream *stream, struct positions head, const u8 *bytes
 
 	stream->quiet = 0;
 	stream->arrivals++;
-	ev_timer_stop(pump.loop, &stream->timer);
-	ev_timer_set(&stream->timer,
-		     leader_may_wait(stream) ? SHORT_PAUSE_SECONDS : LONG_PAUSE_SECONDS, 0);
-	ev_timer_start(pump.loop, &stream->timer);
+	poll_after(stream, leader_may_wait(stream) ? SHORT_PAUSE_MS : LONG_PAUSE_MS);
 	collect(stream);
 	if (acknowledgement_is_due(stream))
 		acknowledge(stream);

@@ -11,7 +11,7 @@ struct pump_role {
 	void (*flush)(struct stream *stream);
 	void (*close)(struct stream *stream);
 
-	/* The stream's timer has run out. */
+	/* The time that polls.h was given has come. */
 	void (*poll)(struct stream *stream);
 
 	/* Acts on a peer's frame about a stream. Returns NULL, or why the peer is lost. */

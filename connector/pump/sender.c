@@ -3,6 +3,7 @@
 
 #include "base/order.h"
 #include "connector/pump/catch-up.h"
+#include "connector/pump/polls.h"
 #include "connector/pump/role.h"
 #include "connector/pump/tap.h"
 
@@ -35,8 +36,8 @@ static void keep_busy(struct stream *stream, bool steady)
 	if (stream->quiet >= QUIET_POLLS)
 		store_release(&stream->cursors->idle, 0);
 	stream->steady = steady ? (unsigned)smaller(stream->steady + 1, STEADY_POLLS) : 0;
-	if (slowed || !ev_is_active(&stream->timer))
-		stream_poll_every(stream, batch_ms(stream));
+	if (slowed || !stream->poll_us)
+		poll_every(stream, batch_ms(stream));
 	stream->quiet = 0;
 }
 
@@ -174,7 +175,7 @@ static void sender_poll(struct stream *stream)
 	if (collect(stream))
 		keep_busy(stream, can_slow_down(stream, before));
 	else if (stream_moves(stream) && stream->quiet < QUIET_POLLS)
-		stream_poll_every(stream, 1U << stream->quiet);
+		poll_every(stream, 1U << stream->quiet);
 }
 
 static void sender_close(struct stream *stream)

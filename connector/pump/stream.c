@@ -11,6 +11,7 @@
 #include "base/compare.h"
 #include "base/order.h"
 #include "base/slab.h"
+#include "connector/pump/polls.h"
 #include "connector/pump/role.h"
 
 static struct slab_type stream_slabs = SLAB_TYPE(struct stream);
@@ -31,12 +32,6 @@ struct stream *stream_next(const struct stream *stream)
 	return stream ? LIST_NEXT(stream, entry) : LIST_FIRST(&streams);
 }
 
-static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
-{
-	(void)loop, (void)events;
-	pump.role->poll(timer->data);
-}
-
 struct stream *stream_get(u32 id)
 {
 	struct stream *stream = stream_find(id);
@@ -45,8 +40,6 @@ struct stream *stream_get(u32 id)
 		return stream;
 	stream = slab_new(&stream_slabs);
 	stream->id = id;
-	ev_init(&stream->timer, on_timer);
-	stream->timer.data = stream;
 	must(tsearch(stream, &by_id, compare_u32));
 	LIST_INSERT_HEAD(&streams, stream, entry);
 	return stream;
@@ -73,7 +66,7 @@ bool stream_map(struct stream *stream, int buffer)
 void stream_close(struct stream *stream)
 {
 	stream->open = false;
-	ev_timer_stop(pump.loop, &stream->timer);
+	poll_cancel(stream);
 	stream_release(stream);
 }
 
@@ -116,16 +109,6 @@ void streams_forget_peer(unsigned peer)
 	}
 }
 
-/* Timers that fall on the same multiples share one wake-up, and their streams one batch. */
-void stream_poll_every(struct stream *stream, unsigned ms)
-{
-	u64 step_us = ms * 1000UL, now_us = (u64)(ev_now(pump.loop) * 1e6);
-
-	ev_timer_stop(pump.loop, &stream->timer);
-	ev_timer_set(&stream->timer, (double)(step_us - now_us % step_us) / 1e6, 0);
-	ev_timer_start(pump.loop, &stream->timer);
-}
-
 bool stream_ring_bell(struct stream *stream)
 {
 	u32 waiter = shared_swap(&stream->cursors->waiting, WAITER_NONE);
@@ -143,6 +126,6 @@ bool stream_ring_bell(struct stream *stream)
 void stream_tampered(struct stream *stream)
 {
 	stream->tampered = true;
-	ev_timer_stop(pump.loop, &stream->timer);
+	poll_cancel(stream);
 	pump_report(FRAME_TAMPERED, stream->id, NULL, 0);
 }

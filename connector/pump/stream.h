@@ -36,7 +36,6 @@ struct stream {
 	struct clerk *clerk; /* The leader's. */
 	u64 mark;	     /* The tap's. */
 	struct positions head, tail;
-	ev_timer timer;
 	u64 poll_us; /* When it is next polled, or 0: see polls.h. */
 	LIST_ENTRY(stream) by_poll;
 	unsigned quiet;	   /* Polls in a row that found nothing new. */
@@ -72,9 +71,6 @@ void stream_release(struct stream *stream);
 
 /* Takes that peer's lane out of every stream. */
 void streams_forget_peer(unsigned peer);
-
-/* Sets the timer to the next multiple of that many milliseconds. */
-void stream_poll_every(struct stream *stream, unsigned ms);
 
 /* Wakes whoever waits for a cursor that has just moved, and returns whether it did. */
 bool stream_ring_bell(struct stream *stream);
