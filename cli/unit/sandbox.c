@@ -22,12 +22,13 @@ static const char usual_calls[] =
 	"accept4 access bind capget chdir clone clone3 close close_range connect dup2 dup3 "
 	"epoll_create1 epoll_ctl epoll_pwait epoll_wait eventfd2 faccessat faccessat2 fcntl flock "
 	"fstat fstatfs ftruncate getcwd getdents64 getpeername getsockname getsockopt ioctl kill "
-	"execveat kcmp "
+	"execveat futex_waitv kcmp "
 	"listen lseek madvise memfd_create mkdir mkdirat mremap newfstatat openat openat2 "
 	"personality pidfd_open poll ppoll prctl pread64 process_vm_readv process_vm_writev "
 	"pwrite64 read readlink readlinkat readv recvfrom recvmsg rt_sigaction rt_sigprocmask "
 	"sendfile sendmmsg sendmsg sendto setitimer setsid setsockopt shutdown signalfd4 socket "
-	"socketpair statfs sysinfo tgkill umask uname wait4 waitid write writev";
+	"socketpair statfs sysinfo tgkill timerfd_create timerfd_settime umask uname wait4 waitid "
+	"write writev";
 
 static const char keeper_calls[] = "getpgid getpgrp getsid rt_sigqueueinfo unlink unlinkat";
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "connector/pump/polls.h"
 #include "connector/pump/role.h"
 #include "tests/unit/unit.h"
 
@@ -94,6 +95,7 @@ void connectors_start(struct cursors *const cursors[SIDES], u8 *const rings[SIDE
 			      .counters = &counters };
 	peers[0] = (struct peer){ .link = (struct link *)ends, .present = true, .counts = true };
 	pace = seed;
+	assert_true(polls_start());
 	for (unsigned side = 0; side < SIDES; side++) {
 		struct stream *stream = ends[side].stream = stream_get(side);
 
