@@ -138,7 +138,6 @@ enum outcome follow_replay(struct call *call, const struct record *record, struc
 void follow_remember(const struct call *call);
 
 /* held.c */
-bool held_applies(const struct call *call);
 bool held_can_queue(struct call *call);
 s64 held_queue(struct call *call);
 void held_before(struct call *call);

@@ -88,11 +88,7 @@ enum route lead_route(struct call *call)
 		return route;
 	if (arguments_need_lockstep(call))
 		return ROUTE_LOCKSTEP;
-	/* With held output, no call changes a file before it has been compared. */
-	if (call->seat->plan->held && call->row->flags & ROW_CHANGES &&
-	    !(call->file.flags & FILE_SOCKET))
-		return ROUTE_LOCKSTEP;
-	if (!held_applies(call))
+	if (!plan_holds(call->seat->plan, call->decoded.row))
 		return is_guarded(call) ? ROUTE_LOCKSTEP : ROUTE_FAST;
 	if (!held_can_queue(call))
 		return ROUTE_LOCKSTEP;

@@ -19,6 +19,19 @@ static enum route route_of(const struct row *row, enum level level, bool deny, b
 	return ROUTE_FAST;
 }
 
+/* The options by which engine/held.c finds that a write is certain to succeed. */
+static bool can_ask_about_sockets(const struct plan *plan)
+{
+	static const u16 options[] = { ROW_getsockopt_SO_PROTOCOL, ROW_getsockopt_SO_COOKIE,
+				       ROW_getsockopt_SO_MEMINFO, ROW_getsockopt_TCP_INFO,
+				       ROW_getsockopt_TCP_NOTSENT_LOWAT };
+
+	for (size_t i = 0; i < COUNT_OF(options); i++)
+		if (plan->route[options[i]] != ROUTE_FAST)
+			return false;
+	return true;
+}
+
 void policy_compile(const struct policy *policy, struct plan *plan)
 {
 	unsigned call = 0;
@@ -44,11 +57,7 @@ void policy_compile(const struct policy *policy, struct plan *plan)
 	plan->has_unchecked = policy->unchecked.paths[0] != '\0' || policy->unchecked_logs;
 	plan->has_mirror = policy->mirror.paths[0] != '\0' || policy->mirrors_scratch;
 	plan->held = policy->held_output;
-	plan->can_queue = !policy->relaxed && plan->route[ROW_sendto] == ROUTE_FAST &&
-			  plan->route[ROW_ppoll] == ROUTE_FAST &&
-			  plan->route[ROW_shutdown] == ROUTE_FAST &&
-			  plan->route[ROW_getsockopt_SO_TYPE] == ROUTE_FAST &&
-			  plan->route[ROW_getsockopt_SO_MEMINFO] == ROUTE_FAST;
+	plan->can_queue = plan->held && !policy->relaxed && can_ask_about_sockets(plan);
 	plan->guards_children = policy->on_divergence == ON_DIVERGENCE_RECOVER;
 	plan->any_builds = policy->any_builds;
 	plan->predicts = policy->predict;

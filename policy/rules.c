@@ -206,7 +206,7 @@ static bool passes_gate(const struct plan *plan, unsigned row)
 			   plan_is_in_process(plan, ROW_recvmsg) ||
 			   plan_is_in_process(plan, ROW_recvmmsg);
 	if (!plan->follower)
-		return carried;
+		return carried && !plan_holds(plan, row);
 	/* All that a follower really has open are its own copies of files. */
 	if (row == ROW_close)
 		return true;

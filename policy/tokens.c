@@ -14,13 +14,11 @@ enum aid {
 	AID_WRITE = 1 << 3,
 	AID_SET_OPTION = 1 << 4,
 	AID_MEASURE = 1 << 5,
-	AID_SEND = 7 << 6,
-	AID_INSPECT = 1 << 9,
+	AID_INSPECT = 1 << 6,
 };
 
 static const u32 aid_numbers[] = { SYS_openat2,	   SYS_close,	   SYS_pread64, SYS_pwrite64,
-				   SYS_setsockopt, SYS_getsockopt, SYS_sendto,	SYS_ppoll,
-				   SYS_shutdown,   SYS_fstat };
+				   SYS_setsockopt, SYS_getsockopt, SYS_fstat };
 
 _Static_assert(COUNT_OF(aid_numbers) <= DMVX_AIDS, "the module has room for every aid");
 
@@ -35,10 +33,9 @@ static u16 leaders_aids(const struct plan *plan, unsigned row)
 		aids |= AID_SET_OPTION;
 	if (row == ROW_recvfrom || row == ROW_recvmsg || row == ROW_recvmmsg)
 		aids |= AID_MEASURE;
-	if (!plan->held || !plan->can_queue)
-		return aids;
-	/* Any call may be the one before which the queue has to go out. */
-	return aids | AID_SEND | (hook == HOOK_WRITE || row == ROW_sendto ? AID_MEASURE : 0);
+	if (plan->can_queue && (hook == HOOK_WRITE || hook == HOOK_SEND))
+		aids |= AID_MEASURE;
+	return aids;
 }
 
 /* All for its own copies of files. */

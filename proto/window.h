@@ -41,7 +41,6 @@
 #define WINDOW_PARCEL (WINDOW_PRIVATE + 0x1000) /* For the results of the monitor's calls. */
 #define WINDOW_FILES (WINDOW_PRIVATE + 0x2000)
 #define WINDOW_OPEN (WINDOW_PRIVATE + 0x1900000)
-#define WINDOW_HELD (WINDOW_PRIVATE + 0x1a00000)
 #define WINDOW_PRIVATE_SIZE 0x2000000
 
 /* Shared by the group, its monitor and its connector: see proto/buffer.h. */

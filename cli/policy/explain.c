@@ -76,8 +76,9 @@ static void treat_fast(struct treatment *out, const struct policy *policy, const
 
 	if (row->hook < HOOK_FIRST_MONITOR)
 		out->carrier = "in-process";
-	if (policy->held_output && (writes_data(row) || row->flags & ROW_COPIES)) {
-		bool queues = row->hook == HOOK_WRITE || row == &rows[ROW_sendto];
+	if (plan_holds(plan, index)) {
+		bool queues =
+			row->hook == HOOK_WRITE || index == ROW_sendto || index == ROW_sendmsg;
 
 		out->carrier = queues ? "in-process" : "monitor";
 		SAY(out->compared, "before");

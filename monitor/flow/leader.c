@@ -5,6 +5,7 @@
 #include "engine/offer.h"
 #include "monitor/calls/mappings.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/release.h"
 #include "monitor/flow/sighting.h"
 
 #define SIZE_ROOM 16
@@ -122,6 +123,7 @@ static enum record_type lockstep(struct task *task, Dmvx__Annex *annex)
 {
 	struct call *call = &task->call;
 
+	held_prompt(call);
 	if (pieces_write(task, agree_on_piece))
 		return RECORD_RESULT;
 	if (!stage_arguments(task)) {
@@ -250,6 +252,7 @@ static void finish_with_signal(struct task *task)
 
 static bool record_death(struct task *holder)
 {
+	release_after_death(holder);
 	stores_compare_at_death(holder, WIFSIGNALED(holder->process->status));
 
 	Dmvx__Annex none = DMVX__ANNEX__INIT;

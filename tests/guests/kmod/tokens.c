@@ -3,6 +3,7 @@
  * leaves the file "data" empty.
  */
 #include <linux/futex.h>
+#include <sys/socket.h>
 
 #include "arbiter-kmod/uapi.h"
 #include "tests/guests/kmod/leak.h"
@@ -145,20 +146,20 @@ CASE(restart_without_interruption, REFUSED)
 	attempt(pose_as_restart);
 }
 
-static void send_as_aid(void)
+static void measure_as_aid(void)
 {
-	CHECK(call_with(&(u64){ token_for(SYS_getppid, 0) }, gate, SYS_sendto,
-			(long[]){ data, (long)"x", 1 }) == -ENOTSOCK);
+	CHECK(call_with(&(u64){ token_for(SYS_write, data) }, gate, SYS_getsockopt,
+			(long[]){ data, SOL_SOCKET, SO_PROTOCOL }) == -ENOTSOCK);
 }
 
 CASE(aid_that_policy_needs, .monitored_only = true, HELD)
 {
-	attempt(send_as_aid);
+	attempt(measure_as_aid);
 }
 
 CASE(aid_that_policy_does_not_need, REFUSED)
 {
-	attempt(send_as_aid);
+	attempt(measure_as_aid);
 }
 
 static void make_private_call(void)

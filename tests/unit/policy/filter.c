@@ -191,6 +191,22 @@ static void agrees_with_the_table_whatever_is_denied(void **state)
 	}
 }
 
+static void held_output_never_passes_the_gate(void **state)
+{
+	static const int writes[] = { SYS_write,     SYS_writev,    SYS_pwrite64,
+				      SYS_pwritev,   SYS_pwritev2,  SYS_sendto,
+				      SYS_sendmsg,   SYS_sendmmsg,  SYS_sendfile,
+				      SYS_splice,    SYS_tee,	    SYS_vmsplice,
+				      SYS_ftruncate, SYS_fallocate, SYS_copy_file_range };
+
+	(void)state;
+	policy.held_output = true;
+	build();
+	for (size_t i = 0; i < COUNT_OF(writes); i++)
+		assert_false(ALLOWS(GATE, writes[i], 1));
+	assert_true(ALLOWS(GATE, SYS_read, 1));
+}
+
 static void only_the_exact_gate_counts(void **state)
 {
 	(void)state;
@@ -430,6 +446,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(agrees_with_the_table_at_every_level, set_up),
 		cmocka_unit_test_setup(agrees_with_the_table_whatever_is_denied, set_up),
+		cmocka_unit_test_setup(held_output_never_passes_the_gate, set_up),
 		cmocka_unit_test_setup(only_the_exact_gate_counts, set_up),
 		cmocka_unit_test_setup(other_entry_points_are_traced, set_up),
 		cmocka_unit_test_setup(only_plain_anonymous_mappings_are_private, set_up),

@@ -60,10 +60,8 @@ static void a_leader_gets_only_the_aids_that_its_policy_needs(void **state)
 	compile("replication.on-mispredict=retry", false);
 	assert_true(may_make(SYS_setsockopt, SYS_setsockopt));
 	compile("monitor.output=held", false);
-	assert_true(may_make(SYS_read, SYS_sendto) && may_make(SYS_read, SYS_ppoll) &&
-		    may_make(SYS_read, SYS_shutdown));
+	assert_int_equal(tokens.calls[SYS_read].aids, 0);
 	assert_true(may_make(SYS_writev, SYS_getsockopt));
-	assert_false(may_make(SYS_read, SYS_getsockopt));
 }
 
 static void a_follower_gets_those_for_its_files(void **state)
