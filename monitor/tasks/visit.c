@@ -14,6 +14,15 @@ static bool has_turn(struct group *group, struct call *visitor)
 	       turn_ask(visitor);
 }
 
+/* Other visitors do not count. A follower knows nothing of them, and has ended a group without. */
+static bool has_residents(const struct group *group)
+{
+	for (u32 slot = 0; slot < group->slots_used; slot++)
+		if (group->tasks[slot] && group->tasks[slot]->process->group == group)
+			return true;
+	return false;
+}
+
 void visit_end(struct group *group, u32 slot)
 {
 	group->tasks[slot] = NULL;
@@ -34,7 +43,7 @@ bool visit_begin(struct task *task, struct group *group, u32 slot)
 		fiber_sleep(POLL_SECONDS);
 	}
 	turn_withdraw(&seat);
-	if (count_read(&group->task_count) > 1 && !task->tracee.dead)
+	if (has_residents(group) && !task->tracee.dead)
 		return true;
 	visit_end(group, slot);
 	if (count_read(&group->task_count))
