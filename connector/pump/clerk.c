@@ -134,7 +134,7 @@ static void set_far_end(struct clerk *clerk, struct far_end *far_end)
 
 static void note_wait(struct clerk *clerk)
 {
-	if (clerk->waiter == clerk->record.task + 1)
+	if (clerk->waiter == clerk->record.task + 1U)
 		return;
 	item_begin(clerk, ITEM_WAIT);
 	item_end(clerk);
