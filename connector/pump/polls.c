@@ -7,12 +7,13 @@
 
 #define NEVER UINT64_MAX
 #define US_PER_SECOND 1000000
+#define REVIEW_US 1000
 
 LIST_HEAD(stream_list, stream);
 
 static struct stream_list timed;
 
-/* It may ring when nothing is due, because putting a poll off leaves it alone. */
+/* It may ring when nothing is due, because cancelling a poll leaves it alone. */
 static ev_io alarm_clock;
 static u64 alarm_us = NEVER;
 
@@ -52,9 +53,30 @@ static void poll_at(struct stream *stream, u64 us)
 		set_alarm(us);
 }
 
+static u64 first_poll(void)
+{
+	const struct stream *stream;
+	u64 first = NEVER;
+
+	LIST_FOREACH (stream, &timed, by_poll)
+		first = smaller(first, stream->poll_us);
+	return first;
+}
+
+/* A poll that is put off again and again takes the alarm along, but not at each step. */
 void poll_after(struct stream *stream, unsigned ms)
 {
-	poll_at(stream, now_us() + ms * 1000UL);
+	static u64 reviewed_us;
+	u64 now = now_us();
+
+	poll_at(stream, now + ms * 1000UL);
+	if (now - reviewed_us < REVIEW_US)
+		return;
+	reviewed_us = now;
+	u64 first = first_poll();
+
+	if (first != alarm_us)
+		set_alarm(first);
 }
 
 /* Polls that fall on the same multiples share one wake-up, and their streams one batch. */
@@ -70,7 +92,7 @@ static void on_alarm(struct ev_loop *loop, ev_io *watcher, int events)
 {
 	struct stream_list due = LIST_HEAD_INITIALIZER(due);
 	struct stream *stream, *next;
-	u64 now = now_us(), first = NEVER;
+	u64 now = now_us();
 
 	(void)loop, (void)watcher, (void)events;
 	for (stream = LIST_FIRST(&timed); stream; stream = next) {
@@ -84,9 +106,7 @@ static void on_alarm(struct ev_loop *loop, ev_io *watcher, int events)
 		poll_cancel(stream);
 		pump.role->poll(stream);
 	}
-	LIST_FOREACH (stream, &timed, by_poll)
-		first = smaller(first, stream->poll_us);
-	set_alarm(first);
+	set_alarm(first_poll());
 }
 
 bool polls_start(void)
