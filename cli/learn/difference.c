@@ -1,4 +1,4 @@
-/* Decides which setting, if any, may answer a divergence. In doubt the answer is none. */
+/* Decides which setting, if any, may answer a divergence: the narrowest, and in doubt none. */
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -6,9 +6,21 @@
 #include "base/cleanup.h"
 #include "cli/learn/learn.h"
 #include "cli/log/reader.h"
+#include "policy/advice.h"
 #include "policy/keys.h"
+#include "policy/load.h"
 
 #define UNPROVEN "dmvx cannot know that this is benign: remove the setting unless you do."
+
+/* What the report says of a divergence. */
+struct symptoms {
+	char *summary, *executable, *descriptor;
+	bool in_output; /* The variants made the same call, and wrote different bytes. */
+	bool on_socket, on_stderr;
+	bool has_address; /* A whole one is among what differs. */
+	bool is_text;	  /* All that the report shows of the output is. */
+	bool differs_in_text;
+};
 
 static const json_t *variant(const json_t *divergence, size_t index)
 {
@@ -26,25 +38,48 @@ static long hex_byte(const char *hex, size_t at)
 }
 
 /* Bytes beyond ASCII pass as text only where the other variant has them too. */
-static bool is_binary(const char *hex, const char *other)
+static void inspect_output(struct symptoms *symptoms, const char *hex, const char *other)
 {
 	for (size_t at = 0; at + 1 < strlen(hex); at += 2) {
 		long byte = hex_byte(hex, at);
 		bool shared = at + 1 < strlen(other) && hex_byte(other, at) == byte;
 
-		if (byte < ' ' ? !byte || !strchr("\t\n\r\033", (int)byte) : byte > '~' && !shared)
-			return true;
+		if (byte < ' ' ? !byte || !strchr("\t\n\r\033", (int)byte)
+			       : byte > '~' && !shared) {
+			symptoms->is_text = false;
+			symptoms->differs_in_text &= shared;
+		}
 	}
-	return false;
 }
 
-/* As far as the report shows the outputs. */
-static bool wrote_binary(const json_t *divergence)
+static struct symptoms read_symptoms(const json_t *divergence)
 {
-	AUTO_FREE char *first = field_text(json_object_get(variant(divergence, 0), "data"), "hex");
+	const json_t *leader = variant(divergence, 0);
+	AUTO_FREE char *first = field_text(json_object_get(leader, "data"), "hex");
 	AUTO_FREE char *second = field_text(json_object_get(variant(divergence, 1), "data"), "hex");
+	AUTO_FREE char *fd = value_text(json_array_get(json_object_get(leader, "arguments"), 0));
+	struct symptoms symptoms = {
+		.summary = field_text(divergence, "summary"),
+		.executable = field_text(leader, "executable"),
+		.descriptor = field_text(leader, "descriptor"),
+		.in_output = field_is(divergence, "kind", "data"),
+		.on_stderr = !strcmp(fd, "2"),
+		.has_address = has_cause(divergence, "leaked-pointer"),
+		.is_text = true,
+		.differs_in_text = true,
+	};
 
-	return is_binary(first, second) || is_binary(second, first);
+	symptoms.on_socket = !strncmp(symptoms.descriptor, "socket", strlen("socket"));
+	inspect_output(&symptoms, first, second);
+	inspect_output(&symptoms, second, first);
+	return symptoms;
+}
+
+static void release_symptoms(struct symptoms *symptoms)
+{
+	free(symptoms->summary);
+	free(symptoms->executable);
+	free(symptoms->descriptor);
 }
 
 static bool crashed(const struct lesson *lesson)
@@ -57,19 +92,20 @@ static bool crashed(const struct lesson *lesson)
 }
 
 /* Why no setting may be switched on, or NULL. */
-static const char *objection(const struct lesson *lesson, const char *descriptor)
+static const char *objection(const struct lesson *lesson, const struct symptoms *symptoms)
 {
 	const json_t *divergence = lesson->divergence;
 
 	if (crashed(lesson))
 		return "a variant crashed, which is how a memory bug looks";
-	if (!strncmp(descriptor, "socket", strlen("socket")))
-		return "it was on a socket, where a difference is how a leak looks";
-	if (wrote_binary(divergence))
+	if (symptoms->on_socket && (symptoms->has_address || !symptoms->differs_in_text))
+		return "it was on a socket, where an address or stray bytes are how a leak looks";
+	if (symptoms->has_address && !symptoms->is_text)
 		return "the output is not text, so it may be uninitialised or read past a buffer";
-	if (!has_cause(divergence, "leaked-pointer") && !has_cause(divergence, "unknown"))
+	if (!symptoms->has_address && !has_cause(divergence, "unknown") &&
+	    !has_cause(divergence, "uninitialised"))
 		return "it does not look like a harmless use of addresses";
-	if (field_is(divergence, "kind", "data") && !*descriptor)
+	if (symptoms->in_output && !*symptoms->descriptor)
 		return "it is not known where the output went";
 	return NULL;
 }
@@ -83,57 +119,92 @@ static bool is_plain_file(const char *path)
 	       S_ISREG(status.st_mode);
 }
 
-static bool relax(struct draft *draft, const char *section, const char *name, const char *value,
-		  const char *finding)
+/* Returns why nothing was added, or NULL. So do the functions below. */
+static const char *relax(struct draft *draft, const char *section, const char *name,
+			 const char *value, const char *finding)
 {
 	AUTO_FREE char *reason = text_format("%s " UNPROVEN, finding);
 	struct error error;
 
 	if (!draft_set(draft, section, name, value, reason,
 		       key_risk(keys_find(section, name, &error), value)))
-		return false;
+		return "a policy cannot hold the name of the file";
 	complain("added %s.%s = %s. %s", section, name, value, reason);
-	return true;
+	return NULL;
 }
 
-/* Returns why nothing was added, or NULL. */
-static const char *answer(struct draft *draft, const struct lesson *lesson, const char *summary)
+static bool is_helper(const struct lesson *lesson, const char *executable)
 {
-	const json_t *divergence = lesson->divergence;
-	AUTO_FREE char *descriptor = field_text(variant(divergence, 0), "descriptor");
-	const char *why_not = objection(lesson, descriptor);
+	const json_t *programs = json_object_get(lesson->observation, "main_programs");
+
+	for (size_t i = 0; i < json_array_size(programs); i++) {
+		AUTO_FREE char *program = value_text(json_array_get(programs, i));
+
+		if (!strcmp(program, executable))
+			return false;
+	}
+	return executable[0] == '/';
+}
+
+/* A shipped policy is as strict as works, so this saves a run in which congruent would fail. */
+static bool is_known_to_need_same_data(const char *executable)
+{
+	static struct policy shipped;
+	AUTO_FREE char *name = shipped_advice(executable, NULL);
+	struct policy_errors errors = { 0 };
+
+	policy_defaults(&shipped);
+	return name && policy_load(&shipped, name, &errors) && shipped.layout == LAYOUT_SAME_DATA;
+}
+
+static const char *relax_layout(struct draft *draft, const struct lesson *lesson,
+				const struct symptoms *symptoms)
+{
+	const struct policy *policy = &draft->policy;
+	const char *program = symptoms->executable;
+	bool helps = is_helper(lesson, program);
+	/* No whole address agrees under congruent. */
+	bool congruent_may_do = policy->layout == LAYOUT_DISJOINT && !symptoms->has_address &&
+				!is_known_to_need_same_data(program);
+	AUTO_FREE char *finding =
+		text_format("%s seems to depend on its addresses (%s).",
+			    helps ? "This helper" : "The program", symptoms->summary);
+
+	if (policy->layout == LAYOUT_SAME_DATA || trees_hold(&policy->same_data_programs, program))
+		return "the program has same-data already, so data addresses are not the cause";
+	/* Stray bytes may be part of a pointer, and same-data would hide the leak of a whole one.
+	 */
+	if (!symptoms->differs_in_text && !congruent_may_do)
+		return "the output is not text, so it may be uninitialised or read past a buffer";
+	if (helps && symptoms->differs_in_text)
+		return relax(draft, "diversity", "same-data-programs", program, finding);
+	return relax(draft, "diversity", "layout", congruent_may_do ? "congruent" : "same-data",
+		     finding);
+}
+
+static const char *answer(struct draft *draft, const struct lesson *lesson,
+			  const struct symptoms *symptoms)
+{
+	const char *why_not = objection(lesson, symptoms);
 
 	if (why_not)
 		return why_not;
-	if (field_is(divergence, "kind", "data") && has_cause(divergence, "leaked-pointer") &&
-	    is_plain_file(descriptor))
-		return relax(draft, "files", "unchecked", descriptor,
-			     "The program printed an address to this file.")
-			       ? NULL
-			       : "a policy cannot hold the name of the file that was written";
-	if (draft->policy.layout == LAYOUT_SAME_DATA)
-		return "the policy has layout = same-data already, so data addresses are not the "
-		       "cause";
-	AUTO_FREE char *finding =
-		text_format("The program seems to depend on its addresses (%s).", summary);
-	/* No whole address agrees under congruent. */
-	bool may_suffice =
-		draft->policy.layout == LAYOUT_DISJOINT && !has_cause(divergence, "leaked-pointer");
-
-	relax(draft, "diversity", "layout", may_suffice ? "congruent" : "same-data", finding);
-	return NULL;
+	if (symptoms->in_output && symptoms->has_address && is_plain_file(symptoms->descriptor))
+		return relax(draft, "files", "unchecked", symptoms->descriptor,
+			     "The program printed an address to this file.");
+	return relax_layout(draft, lesson, symptoms);
 }
 
 bool learn_difference(struct draft *draft, const struct lesson *lesson)
 {
 	if (!lesson->divergence)
 		return true;
-	AUTO_FREE char *summary = field_text(lesson->divergence, "summary");
-	const char *why_not = answer(draft, lesson, summary);
+	struct symptoms symptoms = read_symptoms(lesson->divergence);
+	const char *why_not = answer(draft, lesson, &symptoms);
 
 	if (why_not) {
-		draft_note(draft, "Nothing is relaxed for an alarm in the run (%s): %s.", summary,
-			   why_not);
+		draft_note(draft, "Nothing is relaxed for an alarm in the run (%s): %s.",
+			   symptoms.summary, why_not);
 		complain("nothing is relaxed for the divergence: %s. The policy will stop the "
 			 "program there; read the report",
 			 why_not);
@@ -141,5 +212,6 @@ bool learn_difference(struct draft *draft, const struct lesson *lesson)
 	complain("the rest of the run, after the divergence, was unchecked; %slearn again with "
 		 "--merge to find the next difference",
 		 why_not ? "once this one is dealt with, " : "");
+	release_symptoms(&symptoms);
 	return !why_not;
 }

@@ -91,14 +91,22 @@ static void compare_value(const struct key *key, const char *text, void *context
 static bool reads_back(const char *section, const char *name, const char *value)
 {
 	static struct policy alone;
-	AUTO_FREE char *text = text_format("[%s]\n%s = %s\n", section, name, value);
-	struct echo echo = { .value = value };
 	struct error error;
+	const struct key *key = keys_find(section, name, &error);
+	/* A list is emptied first, since it may hold something by default. */
+	AUTO_FREE char *text = text_format("[%s]\n%s = %s\n%s = %s\n", section, name,
+					   key_is_list(key) ? "" : value, name, value);
+	struct echo echo = { .value = value };
 
 	if (strstr(value, "\\x") || !policy_from_text(&alone, text, &error))
 		return false;
-	value_each(&alone, keys_find(section, name, &error), compare_value, &echo);
+	value_each(&alone, key, compare_value, &echo);
 	return echo.same == 1 && !echo.other;
+}
+
+bool draft_can_hold_path(const char *path)
+{
+	return reads_back("files", "local", path);
 }
 
 bool draft_set(struct draft *draft, const char *section, const char *name, const char *value,

@@ -36,6 +36,32 @@ static bool is_valid(const char *path)
 	return learn_file_load(path, &policy, NULL);
 }
 
+static void match_shipped(const char *shipped, void *context)
+{
+	const char **name = context;
+
+	if (*name && !strcasecmp(*name, shipped))
+		*name = NULL;
+}
+
+char *learn_file_includable(const char *name)
+{
+	const char *file = name;
+
+	if (!is_valid(name))
+		return NULL;
+	source_each_shipped(match_shipped, &file);
+	if (!file)
+		return must(strdup(name));
+	char *path = realpath(file, NULL);
+
+	if (path && draft_can_hold_path(path))
+		return path;
+	complain("a policy cannot include %s by its path; copy it to a plainer one", name);
+	free(path);
+	return NULL;
+}
+
 static bool cannot_write(const char *path)
 {
 	complain("cannot write %s: %m", path);

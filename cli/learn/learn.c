@@ -10,17 +10,20 @@
 #include "cli/policy/policy.h"
 #include "policy/load.h"
 
-#define USAGE "dmvx policy learn [-o FILE] [--merge] -- PROGRAM [ARG]..."
+#define USAGE "dmvx policy learn [OPTION]... -- PROGRAM [ARG]..."
 
 static const char help[] =
 	"Usage: " USAGE "\n"
 	"Watch PROGRAM while you put it under load, and write the policy that the run needed.\n"
-	"Stop it with Ctrl-C or a signal, or let it end. It runs slowly meanwhile, and a\n"
-	"divergence does not stop it, so use only load that you trust.\n"
+	"Stop it with Ctrl-C or a signal, or let it end. A divergence does not stop it, so\n"
+	"use only load that you trust.\n"
 	"\n"
-	"  -o, --output FILE  write a new file; default: standard output, and PROGRAM's\n"
-	"                     own output goes to standard error\n"
-	"  --merge            run under the policy in FILE, and append what it lacks\n"
+	"  -o, --output FILE   write a new file; default: standard output, and PROGRAM's\n"
+	"                      own output goes to standard error\n"
+	"  --merge             run under the policy in FILE, and append what it lacks\n"
+	"  --policy FILE|NAME  run under that policy, and write one that includes it\n"
+	"  --follower HOST[:PORT], --key FILE, --wait-follower DURATION, --transport KIND\n"
+	"                      as for dmvx-run; default: one local follower\n"
 	"\n"
 	"The exit status is 0, or:\n"
 	"   1  no policy was written\n"
@@ -28,23 +31,35 @@ static const char help[] =
 
 struct request {
 	char *file; /* With a slash, so that it is never taken for a shipped policy's name. */
+	const char *base;
 	bool merge, help;
-	char **program;
+	struct course course;
 };
 
+/* The caller has made room for the link's options. */
 static bool parse(int argc, char **argv, struct request *request)
 {
 	static const struct option options[] = {
 		{ "output", required_argument, NULL, 'o' },
 		{ "merge", no_argument, NULL, 'm' },
+		{ "policy", required_argument, NULL, 'p' },
+		{ "follower", required_argument, NULL, 'l' },
+		{ "key", required_argument, NULL, 'l' },
+		{ "wait-follower", required_argument, NULL, 'l' },
+		{ "transport", required_argument, NULL, 'l' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
+	char **link_option = request->course.link_options;
 	const char *file = NULL;
 
-	for (int found; (found = getopt_long(argc, argv, "+:o:h", options, NULL)) != -1;) {
+	for (int found, index; (found = getopt_long(argc, argv, "+:o:h", options, &index)) != -1;) {
 		if (found == 'o' && !file && *optarg)
 			file = optarg;
+		else if (found == 'p' && !request->base && *optarg)
+			request->base = optarg;
+		else if (found == 'l')
+			*link_option++ = text_format("--%s=%s", options[index].name, optarg);
 		else if (found == 'm')
 			request->merge = true;
 		else if (found == 'h')
@@ -54,7 +69,8 @@ static bool parse(int argc, char **argv, struct request *request)
 	}
 	if (file)
 		request->file = text_format("%s%s", strchr(file, '/') ? "" : "./", file);
-	request->program = argv + optind;
+	request->course.program = argv + optind;
+	request->course.keeps_stdout = file;
 	return request->help || optind < argc;
 }
 
@@ -88,11 +104,13 @@ static char *with_heading(const struct request *request, const char *body)
 		/* Two, since the file's last line may lack its own. */
 		fputs("\n\n", heading.out);
 		draft_comment(&heading, "Added by dmvx policy learn --merge, from a run of %s.",
-			      request->program[0]);
+			      request->course.program[0]);
 	} else {
 		draft_comment(&heading, "%s, as dmvx policy learn saw it in one run.",
-			      request->program[0]);
+			      request->course.program[0]);
 	}
+	if (request->base)
+		fprintf(heading.out, "\ninclude = %s\n", request->course.policy);
 	fputs(body, heading.out);
 	draft_close(&heading);
 	return heading.text;
@@ -104,7 +122,7 @@ static bool deliver(const struct request *request, const char *body, bool can_wr
 
 	if (!request->file)
 		return fputs(text, stdout) >= 0;
-	if (can_write && !*body) {
+	if (can_write && request->merge && !*body) {
 		complain("%s already has all that this run needed", request->file);
 		return true;
 	}
@@ -122,8 +140,9 @@ static int conclude(const struct request *request, const struct lesson *lesson)
 {
 	static struct draft draft;
 	AUTO_FREE char *earlier = NULL;
+	const char *policy = request->course.policy;
 	/* Read anew, since it may have been edited during the run. */
-	bool can_write = !request->merge || learn_file_load(request->file, &draft.policy, &earlier);
+	bool can_write = !policy || learn_file_load(policy, &draft.policy, &earlier);
 
 	if (!earlier)
 		policy_defaults(&draft.policy);
@@ -142,28 +161,40 @@ static int conclude(const struct request *request, const struct lesson *lesson)
 	return settled ? EXIT_SUCCESS : STATUS_DIVERGED;
 }
 
-static int learn(const struct request *request)
+static int learn(struct request *request)
 {
 	struct lesson lesson = { 0 };
 	int status = EXIT_FAILURE;
 
 	if (request->file && !learn_file_check(request->file, request->merge))
 		return status;
+	if (request->base && !(request->course.policy = learn_file_includable(request->base)))
+		return status;
+	if (request->merge)
+		request->course.policy = must(strdup(request->file));
 	AUTO_FREE char *folder = lesson_make_folder();
 
 	if (!folder)
 		return status;
-	if (learn_run(request->program, request->merge ? request->file : NULL, folder,
-		      request->file) &&
-	    lesson_read(&lesson, folder))
+	if (learn_run(&request->course, folder) && lesson_read(&lesson, folder))
 		status = conclude(request, &lesson);
 	lesson_release(&lesson, folder);
 	return status;
 }
 
+static void release(struct request *request)
+{
+	for (char **option = request->course.link_options; *option; option++)
+		free(*option);
+	free(request->course.link_options);
+	free(request->course.policy);
+	free(request->file);
+}
+
 int policy_learn(int argc, char **argv)
 {
-	struct request request = { 0 };
+	struct request request = { .course.link_options =
+					   must(calloc((size_t)argc, sizeof(char *))) };
 	int status = EXIT_USAGE;
 
 	if (!parse(argc, argv, &request))
@@ -172,8 +203,10 @@ int policy_learn(int argc, char **argv)
 		status = puts(help) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 	else if (request.merge && !request.file)
 		complain("--merge needs -o FILE, the policy to extend");
+	else if (request.merge && request.base)
+		complain("--merge runs under FILE, so leave out --policy; FILE can include others");
 	else
 		status = learn(&request);
-	free(request.file);
+	release(&request);
 	return status;
 }

@@ -20,15 +20,23 @@ struct lesson {
 /* The text to be written, and the policy that results from it. */
 struct draft {
 	struct policy policy;
-	const char *earlier; /* The text that it will follow; NULL for a new policy. */
+	const char *earlier; /* The text that it will follow; NULL if there is none. */
 	const char *section;
 	FILE *out;
 	char *text;
 	size_t size;
 };
 
+/* What to run, and how. */
+struct course {
+	char **program;
+	char *policy;	     /* To run under, or NULL. */
+	char **link_options; /* For dmvx-run. NULL ends them. */
+	bool keeps_stdout;
+};
+
 /* run.c. Returns once every process of the run has ended; false after saying why. */
-bool learn_run(char *const program[], const char *policy, const char *folder, bool keeps_stdout);
+bool learn_run(const struct course *course, const char *folder);
 
 /* lesson.c. The folder is private, and holds the run's log and observation. */
 char *lesson_make_folder(void);
@@ -44,6 +52,8 @@ void draft_comment(struct draft *draft, const char *format, ...) PRINTF_LIKE(2);
 
 /* A comment that stands alone, unless the earlier text has it already. */
 void draft_note(struct draft *draft, const char *format, ...) PRINTF_LIKE(2);
+
+bool draft_can_hold_path(const char *path);
 
 /* False, with nothing written, unless the policy would read back exactly that value. */
 bool draft_set(struct draft *draft, const char *section, const char *name, const char *value,
@@ -62,3 +72,6 @@ bool learn_difference(struct draft *draft, const struct lesson *lesson);
 bool learn_file_check(const char *path, bool merge);
 bool learn_file_load(const char *path, struct policy *policy, char **text);
 bool learn_file_write(const char *path, bool merge, const char *text);
+
+/* How a file anywhere can include that policy, for the caller to free. NULL after saying why. */
+char *learn_file_includable(const char *name);

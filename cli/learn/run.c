@@ -11,12 +11,9 @@
 #include "base/proc-stat.h"
 #include "cli/learn/learn.h"
 
-/*
- * At level none the monitor carries every call. So the counts are exact, and a divergence names the
- * descriptor as it was at the call, before its number could be reused.
- */
+/* The highest level keeps the run fast. The monitor still counts every call, by samples. */
 static const char *const settings[] = {
-	"--set=monitor.level=none",
+	"--set=monitor.level=connection",
 	"--set=monitor.checking=strict",
 	"--set=failure.on-divergence=detach",
 	"--set=failure.on-follower-loss=stop",
@@ -31,25 +28,34 @@ struct family {
 	void *stopped; /* The pids that have been asked to stop, as a search tree. */
 };
 
-static _Noreturn void become_dmvx_run(char *const program[], const char *policy, const char *folder)
+static size_t count_words(char *const words[])
 {
-	size_t count = 0, used = 0;
+	size_t count = 0;
 
-	while (program[count])
+	while (words[count])
 		count++;
-	const char **words = must(calloc(count + COUNT_OF(settings) + 9, sizeof(*words)));
+	return count;
+}
+
+static _Noreturn void become_dmvx_run(const struct course *course, const char *folder)
+{
+	size_t count = count_words(course->program), options = count_words(course->link_options);
+	const char **words = must(calloc(count + options + COUNT_OF(settings) + 9, sizeof(*words)));
+	size_t used = 0;
 
 	words[used++] = home_path("bin/dmvx-run");
 	words[used++] = "--log";
 	words[used++] = lesson_log(folder);
 	words[used++] = "--observe";
 	words[used++] = lesson_observation(folder);
-	if (policy)
-		words[used++] = text_format("--policy=%s", policy);
+	if (course->policy)
+		words[used++] = text_format("--policy=%s", course->policy);
+	for (size_t i = 0; i < options; i++)
+		words[used++] = course->link_options[i];
 	for (size_t i = 0; i < COUNT_OF(settings); i++)
 		words[used++] = settings[i];
 	words[used++] = "--";
-	memcpy(words + used, program, count * sizeof(*words));
+	memcpy(words + used, course->program, count * sizeof(*words));
 	execv(words[0], (char *const *)words);
 	complain("cannot run %s: %m", words[0]);
 	_exit(STATUS_CANNOT_START);
@@ -101,6 +107,13 @@ static void forget_stopped(struct family *family)
 	family->stopped = NULL;
 }
 
+/* A server may signal its whole process group, which this process is in. */
+static bool is_from_program(const siginfo_t *info)
+{
+	return info->si_code == SI_USER && info->si_pid && proc_tracer(info->si_pid) &&
+	       getpgid(info->si_pid) == getpgrp();
+}
+
 /* Daemons often ignore SIGINT, so they are stopped with SIGTERM. */
 static void pass_on(struct family *family, const siginfo_t *info)
 {
@@ -143,13 +156,14 @@ static void await_family(pid_t first, const sigset_t *awaited)
 	siginfo_t info;
 
 	while (reap(&family))
-		if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD)
+		if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD &&
+		    !is_from_program(&info))
 			pass_on(&family, &info);
 	forget_stopped(&family);
 }
 
 /* The signals stay blocked, so that one Ctrl-C too many cannot cost the run's result. */
-bool learn_run(char *const program[], const char *policy, const char *folder, bool keeps_stdout)
+bool learn_run(const struct course *course, const char *folder)
 {
 	sigset_t awaited, before;
 
@@ -159,8 +173,7 @@ bool learn_run(char *const program[], const char *policy, const char *folder, bo
 		sigaddset(&awaited, passed_on[i]);
 	sigprocmask(SIG_BLOCK, &awaited, &before);
 	signal(SIGCHLD, SIG_DFL);
-	complain("watching %s, which runs slowly meanwhile; apply your load, then stop it",
-		 program[0]);
+	complain("watching %s; apply your load, then stop it", course->program[0]);
 	/* As a subreaper this process inherits the monitor, and whatever daemonises. */
 	pid_t first = prctl(PR_SET_CHILD_SUBREAPER, 1) ? -1 : fork();
 
@@ -172,9 +185,9 @@ bool learn_run(char *const program[], const char *policy, const char *folder, bo
 		/* A script's background job ignores it, and could not be stopped with it. */
 		signal(SIGINT, SIG_DFL);
 		sigprocmask(SIG_SETMASK, &before, NULL);
-		if (!keeps_stdout)
+		if (!course->keeps_stdout)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
-		become_dmvx_run(program, policy, folder);
+		become_dmvx_run(course, folder);
 	}
 	/* Ctrl-C may also end a "| tee" that reads the messages. */
 	signal(SIGPIPE, SIG_IGN);

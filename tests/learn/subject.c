@@ -1,6 +1,7 @@
 /* A program to learn from. Its arguments are steps, each a name and one operand, done in order. */
 #include <err.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,8 +20,33 @@ static int check(long result)
 	return (int)result;
 }
 
+static int listener;
+
+static void start_listening(const char *unused)
+{
+	(void)unused;
+	listener = check(socket(AF_INET, SOCK_STREAM, 0));
+	check(listen(listener, 1));
+}
+
+/* Over TCP, since what stays in a socket pair of the run's own is no output. */
+static int open_connection(void)
+{
+	struct sockaddr_in address = { 0 };
+	socklen_t size = sizeof(address);
+	int fd = check(socket(AF_INET, SOCK_STREAM, 0));
+
+	start_listening(NULL);
+	check(getsockname(listener, (struct sockaddr *)&address, &size));
+	address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	check(connect(fd, (struct sockaddr *)&address, size));
+	return fd;
+}
+
 static int open_log(const char *path)
 {
+	if (!strcmp(path, "socket"))
+		return open_connection();
 	return strcmp(path, "-") ? check(open(path, O_WRONLY | O_CREAT | O_APPEND, 0600)) : 1;
 }
 
@@ -100,11 +126,8 @@ static void fill_folders(const char *above)
 
 static void print_pointer(const char *path)
 {
-	int fd = strcmp(path, "socket") ? open_log(path) : -1, ends[2];
-
-	check(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
 	/* Of a fixed width, or the lengths might differ as well. */
-	dprintf(fd < 0 ? ends[0] : fd, "caf\u00e9 at %#014lx\n", (unsigned long)ends);
+	dprintf(open_log(path), "caf\u00e9 at %#014lx\n", (unsigned long)&path);
 }
 
 static void print_code_pointer(const char *path)
@@ -115,6 +138,26 @@ static void print_code_pointer(const char *path)
 static void dump_pointer(const char *path)
 {
 	check(write(open_log(path), &path, sizeof(path)));
+}
+
+/* Too little of an address to be known for one, and with bits that no layout but same-data shares.
+ */
+static void dump_middle(const char *path)
+{
+	unsigned middle = (unsigned)((unsigned long)&path >> 16) | 0x80808080;
+
+	check(write(open_log(path), &middle, sizeof(middle)));
+}
+
+/* A binary packet with letters that the low bits of an address have seeded. */
+static void send_challenge(const char *unused)
+{
+	char packet[16] = { 0 };
+
+	srandom((unsigned)(unsigned long)&unused);
+	for (size_t i = 4; i < sizeof(packet); i++)
+		packet[i] = (char)('g' + random() % 20);
+	check(write(open_connection(), packet, sizeof(packet)));
 }
 
 static void seek_by_address(const char *path)
@@ -173,6 +216,9 @@ static const struct step {
 	{ "print", print_pointer },
 	{ "print-code", print_code_pointer },
 	{ "dump", dump_pointer },
+	{ "dump-middle", dump_middle },
+	{ "challenge", send_challenge },
+	{ "listen", start_listening },
 	{ "seek", seek_by_address },
 	{ "crash-follower", crash_follower },
 	{ "crash", crash },

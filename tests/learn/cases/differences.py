@@ -1,10 +1,11 @@
 """What is switched on for a divergence, and above all what is not."""
 
 import re
+import shutil
 
 from testbed.checks import call, expect, expect_equal, expect_in
 from testbed.run import DIVERGED
-from testbed.sandbox import WORK
+from testbed.sandbox import PROGRAMS, WORK
 
 from .common import POLICY, comments, learn, learn_anew, settings, subject
 
@@ -29,6 +30,39 @@ def test_one_after_another(bed):
     bed.start(program, "--policy", POLICY).finish()
 
 
+def test_a_helper_alone_gets_same_data(bed):
+    helper = subject(bed, "seek", WORK / "data")
+    program = ["sh", "-c", '"$@"; :', "sh", *helper]
+    learn(bed, program, "-o", POLICY)
+    expect_equal(settings(bed), ["level = none", f"same-data-programs = {helper[0]}"], "settings")
+    bed.start(program, "--policy", POLICY).finish()
+
+
+def test_a_server_below_a_wrapper_is_no_helper(bed):
+    learn(bed, ["sh", "-c", '"$@"; :', "sh", *subject(bed, "listen", "-", "seek", WORK / "data")],
+          "-o", POLICY)
+    expect_equal(settings(bed), ["layout = congruent", "level = none"], "the settings")
+
+
+def test_a_seeded_reply(bed):
+    expect_equal(learn_anew(bed, "challenge", "-"), ["layout = congruent", "level = none"],
+                 "the settings")
+    bed.start(subject(bed, "challenge", "-"), "--policy", POLICY).finish()
+
+
+def test_a_shipped_policy_saves_a_run(bed):
+    program = shutil.copy(subject(bed)[0], PROGRAMS / "redis-server")
+    learn(bed, [program, "challenge", "-"], "-o", POLICY)
+    expect_equal(settings(bed), ["layout = same-data", "level = none"], "the settings")
+
+
+def test_stray_bytes_get_congruent_at_most(bed):
+    program = subject(bed, "dump-middle", LOG)
+    learn(bed, program, "-o", POLICY)
+    learn(bed, program, "-o", POLICY, "--merge", status=DIVERGED)
+    expect_equal(settings(bed), ["layout = congruent", "level = none"], "the settings")
+
+
 def test_a_device_is_never_unchecked(bed):
     expect_equal(learn_anew(bed, "print", "/dev/null"), ["layout = same-data", "level = none"],
                  "the settings")
@@ -43,6 +77,7 @@ def test_same_data_is_not_enough(bed):
 
 def test_nothing_for_what_may_be_a_bug(bed):
     for steps, reason in ((["print", "socket"], "on a socket"), (["dump", LOG], "not text"),
+                          (["dump-middle", "socket"], "on a socket"),
                           (["crash-follower", "-"], "crashed"),
                           (["print", LOG, "crash", "-"], "crashed"),
                           (["unmap", "-"], "does not look like a harmless"),

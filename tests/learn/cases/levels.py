@@ -28,6 +28,18 @@ def test_no_load(bed):
     expect_in("was the program under load?", run.stderr(), "the messages")
 
 
+def test_common_calls_are_sampled(bed):
+    file = WORK / "observation"
+    run = bed.start(subject(bed, "times", "50", "write", "out", "times", "100000", "id", "-"),
+                    "--observe", file)
+    run.finish()
+    seen = json.loads(file.read_text())
+    expect_equal(seen["calls"]["write"], 50, "the count of a rare call")
+    expect(seen["unseen"] < 100, f"{seen['unseen']} calls are in no count")
+    expect_equal(seen["calls"]["getppid"] + seen["unseen"], 100000, "the count of a common one")
+    expect(run.counter("calls.in_process") > 90000, "observing took the calls off the fast path")
+
+
 def test_observe_option(bed):
     file = WORK / "observation"
     steps = subject(bed, "times", "50", "id", "-", "read", make(SITE / "page", 10))
@@ -38,8 +50,6 @@ def test_observe_option(bed):
     expect_equal((site["opens"], site["bytes"], site["written"]), (50, 500, False), "the folder")
     expect_equal(file.stat().st_mode & 0o777, 0o600, "the mode")
 
-    bed.start(steps, "--observe", file).finish()
-    expect(json.loads(file.read_text())["unseen"] >= 49, "calls made in process are not counted")
     run = bed.start(steps, "--observe", WORK / "absent/observation")
     run.finish(CANNOT_START)
     expect_in("cannot write --observe", run.stderr(), "the error")

@@ -39,6 +39,12 @@ def test_a_wrapper_leaves_a_child(bed):
     stop(bed, start_script(bed, "sleep 600 & echo ready; wait"), signal.SIGINT)
 
 
+def test_a_signal_to_its_own_group_is_not_repeated(bed):
+    script = "trap 'echo got it' USR1; kill -USR1 0; sleep 0.3"
+    run = start(bed, ["sh", "-c", script], "-o", POLICY, prefix=["setsid"])
+    expect_equal((run.wait(), run.stdout()), (0, "got it\n"), "the status and the output")
+
+
 def test_a_daemon(bed):
     run = start_script(bed, "setsid sleep 600 & echo ready")
     run.until(lambda: "in the background" in run.stderr(), "learn to notice")
