@@ -251,8 +251,3 @@ void held_before(struct call *call)
 		 queue->queued - queue->prompted >= WRITES_PER_PROMPT)
 		held_prompt(call);
 }
-
-bool held_applies(const struct call *call)
-{
-	return plan_holds(call->seat->plan, call->decoded.row);
-}

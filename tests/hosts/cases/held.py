@@ -21,6 +21,7 @@ from .common import LARGE, SMALL
 HELD = "--policy", "paranoid"
 DATA = WORK / "data"
 WRITES = {"write_small": 16, "write_100k": 100 << 10, "writev": 1001}
+HIJACKS = "send_through_gate", "sendfile_through_gate", "forged_write", "changed_write"
 
 
 def start_writer(bed, case, odd):
@@ -138,6 +139,14 @@ def test_leader_goes_on(bed):
         run.end_input()
         expect_equal(received(client), (b"secondthird", False), "output once confirmed")
         run.finish()
+
+
+def test_hijacked_leader(bed):
+    for case in HIJACKS:
+        program = ["env", "-C", WORK, bed.build / "tests/programs/held", case]
+        with run_with_client(bed, program, *HELD) as (run, client):
+            run.finish(DIVERGED, ["divergence"])
+            expect_equal(received(client)[0], b"first", f"the output of {case}")
 
 
 def test_stream_is_reset_at_a_lost_write(bed):
