@@ -16,6 +16,7 @@ bool mapping_next(FILE *maps, struct mapping *mapping)
 	if (sscanf(rest, "%4s %*s %*s %*s %255[^\n]", rights, mapping->name) < 1)
 		return false;
 	mapping->offset = strtoull(rest + sizeof(rights), NULL, 16);
+	mapping->readable = rights[0] == 'r';
 	mapping->writable = rights[1] == 'w';
 	mapping->executable = rights[2] == 'x';
 	mapping->shared = rights[3] == 's';

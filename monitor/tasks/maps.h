@@ -6,7 +6,7 @@
 struct mapping {
 	struct range range;
 	u64 offset; /* In its file. */
-	bool writable, executable, shared;
+	bool readable, writable, executable, shared;
 	char name[256]; /* Cut short if it is longer. */
 };
 
