@@ -5,6 +5,7 @@
  */
 #include "base/order.h"
 #include "engine/host.h"
+#include "engine/passing.h"
 
 #define WORD_BITS 64
 
@@ -19,14 +20,40 @@ void turn_ring(struct slot *slot)
 	host_wake(&slot->bell);
 }
 
+static struct slot *slot_of(const struct seat *seat, u32 task)
+{
+	u8 *slots = (u8 *)seat->control + CONTROL_SIZE;
+
+	return (struct slot *)(slots + (u64)(task % SLOT_COUNT) * SLOT_SIZE);
+}
+
 void turn_give(struct call *call, u32 task)
 {
 	const struct seat *seat = call->seat;
-	u8 *slots = (u8 *)seat->control + CONTROL_SIZE;
-	struct slot *slot = (struct slot *)(slots + (u64)(task % SLOT_COUNT) * SLOT_SIZE);
 
 	store_release(&seat->control->turn, turn_of(seat, task));
-	turn_ring(slot);
+	turn_ring(slot_of(seat, task));
+}
+
+static void want(const struct seat *seat)
+{
+	u64 *word = &seat->control->wanting[seat->task / WORD_BITS];
+	u64 bit = 1UL << seat->task % WORD_BITS;
+
+	if (!(load_acquire(word) & bit))
+		shared_or(word, bit);
+}
+
+/* If job control halts the task meanwhile, the monitor may withdraw its wish and take the turn. */
+static bool sleep_for_turn(struct call *call, u32 bell)
+{
+	struct slot *slot = call->seat->slot;
+
+	store_release(&slot->awaits_turn, true);
+	bool lives = host_wait(call, &slot->bell, bell);
+
+	store_release(&slot->awaits_turn, false);
+	return lives;
 }
 
 static bool await_bell(struct call *call, bool may_claim)
@@ -37,12 +64,14 @@ static bool await_bell(struct call *call, bool may_claim)
 	for (;;) {
 		u32 bell = load_acquire(&seat->slot->bell);
 
+		if (may_claim)
+			want(seat);
 		if (load_acquire(turn) == mine || (may_claim && shared_replace(turn, 0, mine)))
 			return true;
 		/* The holder may be spinning, and only the monitor can find that out. */
 		if (may_claim && !shared_swap(&seat->control->watched, 1))
 			host_nudge(call);
-		if (!host_wait(call, &seat->slot->bell, bell))
+		if (!sleep_for_turn(call, bell))
 			return false;
 	}
 }
@@ -60,7 +89,7 @@ bool turn_ask(struct call *call)
 
 	if (shared_replace(&seat->control->turn, 0, turn_of(seat, seat->task)))
 		return true;
-	shared_or(&seat->control->wanting[seat->task / WORD_BITS], 1UL << seat->task % WORD_BITS);
+	want(seat);
 	return false;
 }
 
@@ -118,6 +147,19 @@ void turn_release(struct call *call)
 		/* A task that asked just now may have seen the turn held, and gone to sleep. */
 	} while (turn_is_wanted(control) &&
 		 shared_replace(&control->turn, 0, turn_of(seat, seat->task)));
+}
+
+/* In one step, since the holder may come back at any moment and must not find the turn its own. */
+bool turn_hand_on_lent(const struct seat *holder)
+{
+	s64 next = next_wanting(holder->control, holder->task);
+
+	if (next < 0 || next == holder->task ||
+	    !shared_replace(&holder->control->turn, turn_of(holder, holder->task) + TURN_LENT,
+			    turn_of(holder, (u32)next)))
+		return false;
+	turn_ring(slot_of(holder, (u32)next));
+	return true;
 }
 
 void turn_pass(struct call *call)

@@ -1,11 +1,13 @@
 /* A task's life under the monitor: it runs, it stops, and each stop goes to the right place. */
 #include "monitor/calls/filters.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/preempt.h"
 
 #include <sys/syscall.h>
 
 #include "base/order.h"
 #include "engine/host.h"
+#include "engine/passing.h"
 #include "shims/heap/notice.h"
 
 struct flow flow;
@@ -21,8 +23,7 @@ const struct flow_counters *flow_counters(void)
 	return &flow.counters;
 }
 
-/* The task is parked. */
-static void carry_pseudo(struct task *task, enum row_number row, u64 argument)
+void carry_name_pseudo(struct task *task, enum row_number row, u64 argument)
 {
 	task->call = (struct call){
 		.seat = &task->seat,
@@ -31,7 +32,26 @@ static void carry_pseudo(struct task *task, enum row_number row, u64 argument)
 			     .from = { -1, -1, -1, -1, -1, -1 },
 			     .args = { argument } },
 	};
+}
+
+static bool is_recalled(struct task *task)
+{
+	return flow.setup.plan->follower ? follower_recalls(task) : leader_recalls(task);
+}
+
+/* An event cannot be taken back to pass the turn first, as a call can. */
+void carry_pseudo(struct task *task, enum row_number row, u64 argument)
+{
+	carry_name_pseudo(task, row, argument);
+	is_recalled(task);
 	flow.setup.role->carry(task);
+}
+
+/* The call is made again once the task has had the turn back. */
+static void pass_turn_first(struct task *task)
+{
+	tracee_return(&task->tracee, -ERESTARTNOINTR);
+	carry_pseudo(task, ROW_recalled, 0);
 }
 
 static bool carry_loader(struct task *task)
@@ -92,10 +112,14 @@ static bool carry_filtered(struct task *task)
 	return refusal;
 }
 
-/* ipmon has recorded the call, and a signal is due before it returns. */
+/* ipmon has recorded the call, and a signal or a landmark is due before the task runs on. */
 static void finish_with_signal(struct task *task)
 {
 	task->seat.slot->finished = false;
+	if (flow.setup.plan->follower && passing_landmark_is_next(&task->seat)) {
+		tracee_return(&task->tracee, task->seat.slot->result);
+		return;
+	}
 	task_encode_call(task);
 	task->call.result = task->seat.slot->result;
 	flow.setup.role->finish_with_signal(task);
@@ -143,6 +167,8 @@ static void on_call(struct task *task)
 		finish_with_signal(task);
 	} else if (carry_filtered(task) || carry_private(task) || sandbox_refuses(task)) {
 		flow.counters.private_calls++;
+	} else if (is_recalled(task)) {
+		pass_turn_first(task);
 	} else {
 		if (!flow.setup.resume)
 			site_consider(task);
@@ -179,15 +205,29 @@ static void on_interrupt(struct task *task)
 	if (task->process->group->progress.timed_out) {
 		task_diverge(task, DMVX__DIVERGENCE__KIND__TIMEOUT,
 			     "the follower kept computing where the leader had gone on");
+	} else if (flow.setup.plan->follower && passing_landmark_is_next(&task->seat)) {
+		return; /* That is dealt with before the task is resumed. */
 	} else if (watch_finds_spin(task)) {
 		tracee_park(&task->tracee);
 		carry_pseudo(task, ROW_spin, 0);
 	}
 }
 
+void carry_stop(struct task *task, enum stop stop)
+{
+	if (stop == STOP_CALL)
+		on_call(task);
+	else if (stop == STOP_FAULT)
+		on_fault(task);
+	else if (stop == STOP_INTERRUPT)
+		on_interrupt(task);
+}
+
 static void carry_until_death(struct task *task)
 {
 	while (!task->tracee.dead) {
+		if (flow.setup.plan->follower && follower_preempts(task))
+			continue;
 		int signal = task->tracee.signals.inject;
 
 		task_end_call(task);
@@ -202,12 +242,7 @@ static void carry_until_death(struct task *task)
 
 		task->tracee.running = task->tracee.probe = false;
 		task->tracee.site = task->tracee.now;
-		if (stop == STOP_CALL)
-			on_call(task);
-		else if (stop == STOP_FAULT)
-			on_fault(task);
-		else if (stop == STOP_INTERRUPT)
-			on_interrupt(task);
+		carry_stop(task, stop);
 	}
 	death_handle(task);
 }

@@ -47,6 +47,8 @@ static bool look(struct group *group)
 			process_doom(task->process);
 		else if (front.type == RECORD_ENTRY && front.row == ROW_spin)
 			watch_probe(group);
+		else if (front.row == ROW_landmark && named == task && !group->watch.pursuit)
+			tracee_interrupt(&task->tracee);
 	}
 	watch_tell_checked(group);
 	return group->watch.told < group->watch.attention;

@@ -1,10 +1,19 @@
 /* The watch: at a fast tick, and only while needed, it looks at tasks that others wait for. */
+#include <stdlib.h>
+#include <time.h>
+
 #include "base/order.h"
 #include "monitor/tasks/internal.h"
+#include "monitor/trace/trap.h"
 
 #define CLOSE_SECONDS 0.004
 #define STEPS_PER_TICK 64
 #define PROBE_AFTER_MAX 256
+
+/* Each preemption of a task that was not just waiting doubles it, until there is calm. */
+#define PATIENCE_MIN (16 * MILLISECOND)
+#define PATIENCE_MAX (2048 * MILLISECOND)
+#define CALM_SECONDS 8
 
 /* Calls for attention to groups that do not exist yet. They are few, as each fork is agreed. */
 static struct {
@@ -14,13 +23,97 @@ static struct {
 
 static LIST_HEAD(, group) watched;
 
+/* A landmark is an instruction, so the variants must have the same ones. */
+static bool can_preempt(const struct group *group)
+{
+	const struct plan *plan = tasks.setup.plan;
+
+	return stubs_are_supported && !plan->follower && !plan->any_builds && !plan->mixed_isas &&
+	       group->watch.ends_at != group_position(group) + 1;
+}
+
+u64 watch_clock(const struct task *task)
+{
+	struct timespec time = { 0 };
+	clockid_t clock;
+
+	if (!clock_getcpuclockid(task->process->pid, &clock))
+		clock_gettime(clock, &time);
+	return (u64)time.tv_sec * 1000 * MILLISECOND + (u64)time.tv_nsec / 1000;
+}
+
+static u64 patience_of(const struct watch *watch)
+{
+	bool is_calm = ev_now(tasks.setup.loop) - watch->preempted_at > CALM_SECONDS;
+
+	return is_calm ? PATIENCE_MIN : watch->patience;
+}
+
+static u64 time_still(const struct task *task)
+{
+	const struct watch *watch = &task->process->group->watch;
+	u64 now = watch->still_since ? watch_clock(task) : 0;
+
+	return now > watch->still_since ? now - watch->still_since : 0;
+}
+
+bool watch_wants_preempted(const struct task *task)
+{
+	const struct group *group = task->process->group;
+
+	return can_preempt(group) && !group->watch.pursuit && group_holder(group) == task &&
+	       !load_acquire(&task->seat.slot->in_call) &&
+	       group->watch.position == group_position(group) &&
+	       time_still(task) > patience_of(&group->watch);
+}
+
+/* The watch may have begun long after the stretch did, but the timeouts' slow tick has seen that.
+ */
+u64 watch_stretch(const struct task *task)
+{
+	const struct group *group = task->process->group;
+	bool is_timed = group->progress.position == group_position(group);
+
+	return larger(time_still(task), is_timed ? group->progress.computing * MILLISECOND : 0);
+}
+
+void watch_preempted(struct group *group, bool was_waiting)
+{
+	struct watch *watch = &group->watch;
+
+	watch->patience =
+		was_waiting ? 0
+			    : smaller(larger(2 * patience_of(watch), PATIENCE_MIN), PATIENCE_MAX);
+	watch->preempted_at = ev_now(tasks.setup.loop);
+}
+
+char *watch_describe(const struct task *task)
+{
+	Dmvx__Side side = DMVX__SIDE__INIT;
+
+	side.backtrace = must(malloc(sizeof(void *)));
+	side.n_backtrace = 1;
+	const Dmvx__Frame *frame = *side.backtrace =
+		backtrace_locate(task->tracee.tid, registers_pc(&task->tracee.site));
+	char *text = text_format("thread %d of %s, in %s at %s+%#lx,", task->leader_tid,
+				 task->process->executable, frame->function ?: "a function",
+				 frame->module ?: "0", frame->offset);
+
+	backtrace_free(&side);
+	return text;
+}
+
 /* Interrupts a busy task to see if it spins. The longer it has computed, the less often. */
 void watch_probe(struct group *group)
 {
 	struct watch *watch = &group->watch;
 	struct task *task = group_busy_task(group);
 
-	if (!task || ++watch->ticks <= watch->probe_after)
+	if (!task || watch->pursuit)
+		return;
+	if (!watch->still_since)
+		watch->still_since = watch_clock(task);
+	if (++watch->ticks <= watch->probe_after && !watch_wants_preempted(task))
 		return;
 	watch->ticks = 0;
 	watch->probe_after =
@@ -38,7 +131,7 @@ static void close_tick(struct ev_loop *loop, ev_timer *timer, int events)
 
 		if (watch->position != group_position(group)) {
 			watch->position = group_position(group);
-			watch->ticks = 0;
+			watch->still_since = watch->ticks = watch->still_ticks = 0;
 			watch->probe_after = tasks.setup.role->first_probe_after;
 		}
 		watch->on = tasks.setup.role->look(group);
@@ -78,6 +171,9 @@ bool watch_finds_spin(struct task *task)
 	struct watch *watch = &task->process->group->watch;
 	u64 steps = larger(watch->probe_after * STEPS_PER_TICK, tasks.setup.role->spin_steps_min);
 
+	/* A landmark finds a long cycle at less cost than stepping does. */
+	if (can_preempt(task->process->group) && steps > 2UL * STEPS_PER_TICK)
+		return false;
 	if (load_acquire(&task->seat.slot->in_call) || !tracee_find_spin(&task->tracee, steps))
 		return false;
 	watch->probe_after = 0;
@@ -117,6 +213,7 @@ void watch_attend(u32 stream, u64 position)
 		shared_swap(&group->control->awaited, group->watch.attention);
 		watch_tell_checked(group);
 		watch_closely(group);
+		tasks.setup.role->look(group);
 	} else {
 		early[stream % COUNT_OF(early)].stream = stream;
 		early[stream % COUNT_OF(early)].position = position;

@@ -1,0 +1,219 @@
+/*
+ * The leader stops a task that makes no call. A follower's task may be ahead of it or behind, and
+ * can only go forwards. So the leader has the followers hold still, runs on to get ahead, chooses
+ * a landmark and has them seek it. Only when all have found it does the turn pass. If one has
+ * not, nothing is lost: the leader gets further ahead and tries again.
+ */
+#include <stdlib.h>
+
+#include "base/cleanup.h"
+#include "monitor/flow/internal.h"
+#include "monitor/flow/preempt.h"
+#include "monitor/tasks/landmark.h"
+
+/* For how long the leader checks that a landmark's first visit is not repeated. */
+#define QUIET_MIN (10 * MILLISECOND)
+#define QUIET_MAX (150 * MILLISECOND)
+
+/* At first, the variants are taken to be apart by half of a short stretch, or a tenth of a long. */
+#define DRIFT_OF_SHORT_MAX (40 * MILLISECOND)
+#define DRIFT_DIVISOR 10
+
+/* A follower may spend this many times as long as the leader did, and more after each miss. */
+#define SLOWNESS 2
+#define SLACK (10 * MILLISECOND)
+
+/* Beyond the timeout, a search may last this many times as long as the task had computed. */
+#define STRETCHES_MAX 10
+
+struct preemption {
+	struct scout scout; /* First, so that the group's pursuit leads here. */
+	enum finding_kind worst;
+	bool has_objections;
+	struct {
+		bool raised;
+		u32 value;
+	} objections[SCENE_WORDS];
+	u32 ahead;
+	unsigned misses;
+	u64 drift, quiet;
+	u64 level_at; /* The leader's clock when the followers were last about as far as it. */
+	u64 lead_at;  /* And when it will be ahead of them. */
+};
+
+bool leader_recalls(struct task *task)
+{
+	struct group *group = task->process->group;
+	struct slot *slot = task->seat.slot;
+
+	if (group->watch.pursuit) {
+		pursuit_end(group->watch.pursuit);
+		watch_preempted(group, false);
+		slot->recalled = true;
+	}
+	/* If ipmon has begun the call, followers may have seen its offer. */
+	bool recalls = slot->recalled && !slot->unrecorded && turn_is_wanted(group->control);
+
+	slot->recalled = false;
+	watch_halt(task);
+	return recalls;
+}
+
+void preempt_heard(struct task *task, const Dmvx__Verdict *verdict)
+{
+	struct preemption *preemption = (struct preemption *)task->process->group->watch.pursuit;
+	struct finding finding;
+
+	if (!preemption || verdict->finding.len != sizeof(finding))
+		return;
+	memcpy(&finding, verdict->finding.data, sizeof(finding));
+	preemption->worst = (enum finding_kind)larger(preemption->worst,
+						      smaller(finding.kind, FINDING_DECLINED));
+	preemption->ahead = (u32)larger(preemption->ahead, finding.ahead);
+	for (size_t i = 0; i < smaller(finding.objection_count, OBJECTIONS_MAX); i++) {
+		const struct landmark *landmark = &preemption->scout.landmark;
+		const struct scene *scene =
+			finding.kind == FINDING_ASTRAY ? &landmark->final : &landmark->first;
+		size_t word = finding.objections[i] % SCENE_WORDS;
+
+		preemption->objections[word].raised = true;
+		preemption->objections[word].value = scene->words[word];
+		preemption->has_objections = true;
+	}
+}
+
+/* Without a landmark, it only has the followers hold still. */
+static enum finding_kind ask(struct preemption *preemption, struct landmark *landmark)
+{
+	struct task *task = preemption->scout.pursuit.task;
+	Dmvx__Annex annex = DMVX__ANNEX__INIT;
+
+	annex.has_landmark = landmark != NULL;
+	annex.landmark = (ProtobufCBinaryData){ sizeof(*landmark), (u8 *)landmark };
+	preemption->worst = FINDING_FOUND;
+	preemption->has_objections = false;
+	preemption->ahead = 0;
+	tracee_park(&task->tracee);
+	if (!task->tracee.dead)
+		aside_agree(task, ROW_landmark, &annex);
+	task_end_call(task);
+	return preemption->worst;
+}
+
+/* A slow count would have moved while the leader got ahead. A word that has not merely differs. */
+static void overrule(const struct preemption *preemption, struct scene *scene)
+{
+	for (size_t i = 0; i < SCENE_WORDS; i++)
+		if (preemption->objections[i].raised &&
+		    preemption->objections[i].value == scene->words[i])
+			scene->words[i] = UNSEEN;
+}
+
+static enum finding_kind propose(struct preemption *preemption)
+{
+	struct landmark *landmark = &preemption->scout.landmark;
+	u64 now = pursuit_clock(&preemption->scout.pursuit);
+
+	overrule(preemption, &landmark->first);
+	overrule(preemption, &landmark->final);
+	landmark->seek_time =
+		(SLOWNESS + preemption->misses) * (now - preemption->level_at + preemption->drift -
+						   (landmark->repeats ? 0 : preemption->quiet)) +
+		SLACK;
+	landmark->count_time = 4 * SLOWNESS * preemption->quiet + SLACK;
+	enum finding_kind kind = ask(preemption, landmark);
+
+	preemption->scout.has_place = preemption->has_objections || kind == FINDING_AHEAD;
+	if (kind == FINDING_AHEAD) {
+		preemption->lead_at = now + (preemption->ahead - 1) * preemption->quiet;
+		return kind;
+	}
+	/* One that has missed it may have run all that time past it. */
+	preemption->level_at = now;
+	preemption->lead_at =
+		now +
+		(kind == FINDING_MISSED && !landmark->repeats ? landmark->seek_time * 3 / 2 : 0);
+	preemption->misses += kind == FINDING_MISSED;
+	return kind;
+}
+
+/* One step of the search. Gives FINDING_MISSED if there must be another. */
+static enum finding_kind advance(struct preemption *preemption)
+{
+	struct scout *scout = &preemption->scout;
+	u64 now = pursuit_clock(&scout->pursuit);
+	bool is_ahead = now >= preemption->lead_at;
+
+	/* The check should cover all that a follower will run through. */
+	u64 wanted = is_ahead ? now - preemption->level_at + 2 * preemption->drift
+			      : preemption->lead_at - now;
+
+	preemption->quiet = smaller(larger(wanted, QUIET_MIN), QUIET_MAX);
+
+	/* Asked again each time, since the timeouts allow a follower to wait only so long. */
+	if (ask(preemption, NULL) == FINDING_DECLINED)
+		return FINDING_DECLINED;
+	if (landmark_choose(scout, preemption->quiet))
+		return is_ahead || scout->landmark.repeats ? propose(preemption) : FINDING_MISSED;
+	/* To some other place. */
+	if (scout->pursuit.is_over)
+		return FINDING_MISSED;
+	pursuit_move_trap(&scout->pursuit, TRAP_EXECUTION, 0);
+	pursuit_run(&scout->pursuit, MILLISECOND);
+	return FINDING_MISSED;
+}
+
+static void give_up(struct task *task)
+{
+	AUTO_FREE char *place = watch_describe(task);
+
+	task_abort(task, STATUS_LOST,
+		   "%s makes no call while a signal or another thread waits for it, and no point "
+		   "was found at which every variant could be stopped",
+		   place);
+}
+
+static enum finding_kind search(struct preemption *preemption, u64 stretch)
+{
+	struct pursuit *pursuit = &preemption->scout.pursuit;
+	u64 end = pursuit_clock(pursuit) + flow.setup.plan->timeout_ms * MILLISECOND +
+		  STRETCHES_MAX * stretch;
+	enum finding_kind kind = FINDING_MISSED;
+
+	while (kind != FINDING_FOUND && kind != FINDING_DECLINED && !pursuit->is_over &&
+	       !pursuit->task->tracee.dead && pursuit_clock(pursuit) < end)
+		kind = advance(preemption);
+	return kind;
+}
+
+void leader_preempts(struct task *task)
+{
+	struct group *group = task->process->group;
+
+	if (!trap_can_start(&task->tracee))
+		return;
+	AUTO_FREE struct preemption *preemption = must(calloc(1, sizeof(*preemption)));
+	struct pursuit *pursuit = &preemption->scout.pursuit;
+	u64 stretch = watch_stretch(task);
+
+	*pursuit = (struct pursuit){ .task = task, .carry = carry_stop };
+	preemption->drift =
+		larger(smaller(stretch / 2, DRIFT_OF_SHORT_MAX), stretch / DRIFT_DIVISOR);
+	preemption->level_at = pursuit_clock(pursuit);
+	preemption->lead_at = preemption->level_at + preemption->drift;
+	pursuit_begin(pursuit);
+	enum finding_kind kind = search(preemption, stretch);
+	bool has_called = pursuit->is_over;
+
+	pursuit_end(pursuit);
+	if (has_called || task->tracee.dead)
+		return;
+	if (kind == FINDING_DECLINED) {
+		group->watch.ends_at = group_position(group) + 1;
+	} else if (kind == FINDING_FOUND) {
+		watch_preempted(group, preemption->scout.landmark.repeats);
+		carry_pseudo(task, ROW_preempted, 0);
+	} else {
+		give_up(task);
+	}
+}

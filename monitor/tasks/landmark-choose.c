@@ -1,0 +1,378 @@
+/*
+ * The leader chooses a landmark. It sets a trap where the task is, and looks at two visits. Some
+ * value differs between them, and becomes a term: the trap now springs only if that value comes
+ * back. If it does, another value differs, and so on. This ends when the trap stays quiet, or when
+ * nothing at all differs.
+ */
+#include <stdlib.h>
+
+#include "base/cleanup.h"
+#include "monitor/tasks/landmark.h"
+
+#define ROUNDS_MAX 64
+#define STEPS_MAX 48
+#define NEAR_BASE (64 * KIB)
+#define PAGE_OFFSET 0xfffU /* Variants usually agree on these bits of an address. */
+#define COUNT_STEP_MAX (1U << 24)
+
+/* Long enough for a count to stand out from what merely goes to and fro. */
+#define GAP (MILLISECOND / 2)
+
+/* How good a term is likely to be. One that depends on addresses leads no follower anywhere. */
+enum merit {
+	MERIT_NONE,
+	MERIT_POINTER,
+	MERIT_HASH,
+	MERIT_COUNT
+};
+
+struct candidate {
+	struct term term;
+	enum merit merit;
+	unsigned rivals;
+};
+
+struct choosing {
+	struct scout *scout;
+	struct pursuit *pursuit;
+	struct trap *trap;
+	struct task *task;
+	u64 quiet;
+	struct atlas atlas;
+	struct cpu_state then, now;
+	struct snapshot snapshot;
+	bool has_gap; /* More than one round of the loop has passed since the snapshot. */
+	u64 followed; /* The trap stands just after a write to this address. */
+};
+
+static void search_free(struct choosing *search)
+{
+	atlas_free(&search->atlas);
+	snapshot_free(&search->snapshot);
+}
+
+/*
+ * Steps to where a trap fits. If it may look around, it prefers a place where no branch is likely
+ * to lead into the middle of the jump: a long instruction, or a branch's own target.
+ */
+static bool place_trap(struct choosing *search, bool looks_around)
+{
+	struct tracee *tracee = &search->task->tracee;
+	u64 pc = registers_pc(&tracee->site), last = pc;
+
+	for (unsigned steps = 0; steps < STEPS_MAX; steps++) {
+		unsigned displaced = stub_displaces(tracee, pc);
+
+		if (displaced &&
+		    (!looks_around || displaced == 1 || pc < last || steps > STEPS_MAX / 2)) {
+			pursuit_move_trap(search->pursuit, TRAP_STUB, pc);
+			snapshot_free(&search->snapshot);
+			return pursuit_run(search->pursuit, search->quiet) == CHASE_SPRUNG;
+		}
+		if (!trap_step(tracee))
+			return false;
+		last = pc;
+		pc = registers_pc(&tracee->site);
+	}
+	return false;
+}
+
+/* Among equals it draws lots, so that a term which failed is not chosen for ever. */
+static void consider(struct candidate *best, enum merit merit, struct term term)
+{
+	if (merit > best->merit)
+		*best = (struct candidate){ .merit = merit };
+	if (merit == best->merit && !arc4random_uniform(++best->rivals))
+		best->term = term;
+}
+
+static enum merit merit_of(u32 from, u32 to)
+{
+	return smaller(to - from, from - to) < COUNT_STEP_MAX ? MERIT_COUNT : MERIT_HASH;
+}
+
+/* By its distance from a pointer into the same mapping that stands still, or else within its page.
+ */
+static void consider_pointer(const struct choosing *search, struct candidate *best, u16 moving)
+{
+	const u64 *then = search->then.general, *now = search->now.general;
+	const struct mapping *mapping = atlas_find(&search->atlas, now[moving]);
+	struct term term = { TERM_LOW, moving, .mask = PAGE_OFFSET };
+	u64 nearest = UINT64_MAX;
+
+	for (s32 base = 0; base < CPU_GENERAL; base++) {
+		u64 distance = smaller(now[moving] - now[base], now[base] - now[moving]);
+
+		if (then[base] == now[base] && distance < nearest && mapping &&
+		    range_holds(atlas_module(&search->atlas, now[moving]), now[base] - 1)) {
+			term = (struct term){ TERM_DISTANCE, moving, base, .mask = ~0U };
+			nearest = distance;
+		}
+	}
+	if ((then[moving] ^ now[moving]) & term.mask)
+		consider(best, MERIT_POINTER, term);
+}
+
+static struct candidate best_register(const struct choosing *search)
+{
+	const struct cpu_state *then = &search->then, *now = &search->now;
+	struct candidate best = { 0 };
+
+	for (u16 i = 0; i < 2 * CPU_PC + CPU_VECTOR; i++) {
+		u16 half = i % 2, word = (u16)(i - 2 * CPU_PC);
+		bool is_general = i < 2 * CPU_PC;
+		u64 old = is_general ? then->general[i / 2] : 0;
+		u64 new = is_general ? now->general[i / 2] : 0;
+
+		if (!is_general) {
+			memcpy(&old, &then->vector[word - half], sizeof(old));
+			memcpy(&new, &now->vector[word - half], sizeof(new));
+		}
+		u32 from = (u32)(old >> 32 * half), to = (u32)(new >> 32 * half);
+		bool is_address = atlas_shows_address(&search->atlas, new, half) ||
+				  atlas_shows_address(&search->atlas, old, half);
+
+		if (from == to)
+			continue;
+		if (is_address && is_general && !half)
+			consider_pointer(search, &best, i / 2);
+		else if (!is_address && is_general)
+			consider(&best, merit_of(from, to),
+				 (struct term){ half ? TERM_HIGH : TERM_LOW, i / 2, .mask = ~0U });
+		else if (!is_address)
+			consider(&best, MERIT_HASH,
+				 (struct term){ TERM_VECTOR, word, .mask = ~0U });
+	}
+	return best;
+}
+
+static bool add_term(struct choosing *search, struct term term)
+{
+	struct trap *trap = search->trap;
+
+	snapshot_free(&search->snapshot);
+	if (trap->term_count == TERMS_MAX)
+		return false;
+	trap->terms[trap->term_count++] = term;
+	return true;
+}
+
+/* One word of a floating-point number comes back each time that the number has doubled. */
+static bool add_number(struct choosing *search, struct term term)
+{
+	u16 count = term.base < CPU_EXTENDED ? 3 : 2;
+
+	term.base = (u16)(term.base & (count == 3 ? ~3 : ~1));
+	for (; count && add_term(search, term); count--)
+		term.base++;
+	return !count;
+}
+
+/* A register that keeps its distance from the address in every variant, or -1. */
+static s32 base_for(const struct choosing *search, u64 address)
+{
+	const u64 *general = search->now.general;
+	struct range module = atlas_module(&search->atlas, address);
+	u64 nearest = INT32_MAX;
+	s32 best = -1;
+
+	if (range_holds(module, general[CPU_PC]))
+		return CPU_PC;
+	for (s32 base = 0; base < CPU_GENERAL; base++) {
+		u64 distance = smaller(address - general[base], general[base] - address);
+		bool is_fixed = (base == CPU_SP || base == CPU_TLS) && distance < NEAR_BASE;
+
+		if ((is_fixed || address == search->followed) && distance < nearest &&
+		    range_holds(module, general[base])) {
+			best = base;
+			nearest = distance;
+		}
+	}
+	return best;
+}
+
+/* Memory that no register leads to is found through the instruction that writes it. */
+static bool use_change(struct choosing *search, const struct change *change)
+{
+	s32 base = base_for(search, change->address);
+
+	if (base >= 0)
+		return add_term(search,
+				(struct term){ TERM_MEMORY, (u16)base,
+					       (s32)(change->address - search->now.general[base]),
+					       .mask = change->is_address ? PAGE_OFFSET : ~0U });
+	search->followed = change->address;
+	pursuit_move_trap(search->pursuit, TRAP_WRITE, change->address);
+	return pursuit_run(search->pursuit, search->quiet) == CHASE_SPRUNG &&
+	       place_trap(search, false);
+}
+
+/* Lets the loop run on for a moment, and then to a visit at which the terms hold again. */
+static bool leave_gap(struct choosing *search)
+{
+	struct trap *trap = search->trap;
+	u32 term_count = trap->term_count;
+
+	search->has_gap = true;
+	trap->term_count = 0;
+	trap->left = TRAP_NEVER;
+	enum chase chase = pursuit_run(search->pursuit, GAP);
+
+	trap->term_count = term_count;
+	trap->left = term_count ? TRAP_NEVER : 1;
+	if (chase == CHASE_TIME_UP)
+		chase = pursuit_run(search->pursuit, search->quiet);
+	/* If the terms no longer come back, any visit will do to begin again. */
+	if (chase == CHASE_TIME_UP) {
+		snapshot_free(&search->snapshot);
+		trap->left = 1;
+		chase = pursuit_run(search->pursuit, search->quiet);
+	}
+	return chase == CHASE_SPRUNG;
+}
+
+/* The terms have held at a second visit. False if the search cannot go on. */
+static bool tell_apart(struct choosing *search)
+{
+	struct candidate best = best_register(search);
+	struct change change;
+
+	if (best.merit > MERIT_POINTER)
+		return best.term.kind == TERM_VECTOR ? add_number(search, best.term)
+						     : add_term(search, best.term);
+	if (!search->snapshot.bytes) {
+		snapshot_take(&search->snapshot, search->task, &search->atlas);
+		search->has_gap = false;
+		return true;
+	}
+	if (!snapshot_compare(&search->snapshot, search->task, &search->atlas, &change) &&
+	    !memcmp(&search->then, &search->now, sizeof(search->now))) {
+		search->scout->landmark.repeats = true;
+		return true;
+	}
+	if (change.address && !search->has_gap)
+		return leave_gap(search);
+	/* What only goes to and fro may do so at each of a pointer's many values. */
+	if (best.merit && (!change.address || change.is_address || change.step < 3))
+		return add_term(search, best.term);
+	return change.address && use_change(search, &change);
+}
+
+static bool read_terms(struct choosing *search)
+{
+	struct trap *trap = search->trap;
+
+	cpu_state_get(&search->task->tracee, &search->then);
+	for (struct term *term = trap->terms; term < trap->terms + trap->term_count; term++)
+		if (!term_read(&search->task->tracee, &search->then, term, &term->value))
+			return false;
+	return true;
+}
+
+/* What was a number at one visit may be an address at another, and no record may hold that. */
+static bool shows_address(const struct choosing *search, const struct term *term)
+{
+	const struct cpu_state *cpu = &search->then;
+	u64 word = term->kind == TERM_VECTOR ? 0 : cpu->general[term->base];
+	u64 place = word + (u64)term->offset;
+	unsigned half = term->kind == TERM_HIGH;
+
+	if (term->mask == PAGE_OFFSET)
+		return false;
+	if (term->kind == TERM_DISTANCE)
+		return !range_holds(atlas_module(&search->atlas, word),
+				    cpu->general[term->offset] - 1);
+	if (term->kind == TERM_VECTOR) {
+		memcpy(&word, &cpu->vector[term->base & ~1], sizeof(word));
+		half = term->base % 2;
+	} else if (term->kind == TERM_MEMORY) {
+		task_read(search->task, &word, place & ~7UL, sizeof(word));
+		half = place % sizeof(word) != 0;
+	}
+	return atlas_shows_address(&search->atlas, word, half);
+}
+
+static bool any_shows_address(const struct choosing *search)
+{
+	for (u32 i = 0; i < search->trap->term_count; i++)
+		if (shows_address(search, &search->trap->terms[i]))
+			return true;
+	return false;
+}
+
+/* Makes the visit at which the task stands the landmark's first. */
+static bool note_first_visit(struct choosing *search)
+{
+	struct landmark *landmark = &search->scout->landmark;
+	struct trap *trap = search->trap;
+	const struct mapping *code = atlas_find(&search->atlas, trap->address);
+
+	if (!code || !read_terms(search))
+		return false;
+	landmark->in_file = *code->name == '/';
+	landmark->offset =
+		trap->address - code->range.start + (landmark->in_file ? code->offset : 0);
+	landmark->shape = code_shape(&search->task->tracee, trap->address);
+	landmark->visits = 0;
+	landmark->term_count = trap->term_count;
+	memcpy(landmark->terms, trap->terms, sizeof(trap->terms));
+	memset(landmark->final_values, 0, sizeof(landmark->final_values));
+	scene_take(&landmark->first, search->task, &search->atlas);
+	return true;
+}
+
+/* The trap has been quiet. The task is past the visit that this was about, but can say how far. */
+static bool note_final_visit(struct choosing *search)
+{
+	struct landmark *landmark = &search->scout->landmark;
+	struct trap *trap = search->trap;
+
+	landmark->visits = TRAP_NEVER - trap->left + 1;
+	trap->left = 1;
+	if (!trap->term_count || pursuit_run(search->pursuit, search->quiet) != CHASE_SPRUNG ||
+	    !read_terms(search))
+		return false;
+	for (u32 i = 0; i < trap->term_count; i++)
+		landmark->final_values[i] =
+			shows_address(search, &trap->terms[i]) ? UNSEEN : trap->terms[i].value;
+	scene_take(&landmark->final, search->task, &search->atlas);
+	return true;
+}
+
+static bool refine(struct choosing *search)
+{
+	struct trap *trap = search->trap;
+
+	for (unsigned round = 0; round < ROUNDS_MAX && note_first_visit(search); round++) {
+		bool is_unfit = any_shows_address(search);
+
+		if (search->scout->landmark.repeats)
+			return !is_unfit;
+		trap->left = trap->term_count && !is_unfit ? TRAP_NEVER : 1;
+		enum chase chase = pursuit_run(search->pursuit, search->quiet);
+
+		if (chase != CHASE_SPRUNG)
+			return chase == CHASE_TIME_UP && !is_unfit && note_final_visit(search);
+		if (is_unfit) {
+			snapshot_free(&search->snapshot);
+			continue;
+		}
+		cpu_state_get(&search->task->tracee, &search->now);
+		if (!tell_apart(search))
+			break;
+	}
+	return false;
+}
+
+bool landmark_choose(struct scout *scout, u64 quiet)
+{
+	struct pursuit *pursuit = &scout->pursuit;
+	__attribute__((cleanup(search_free))) struct choosing search = {
+		scout, pursuit, &pursuit->trap, pursuit->task, .quiet = quiet
+	};
+
+	scout->landmark.repeats = false;
+	atlas_read(&search.atlas, search.task);
+	scout->has_place = (scout->has_place || place_trap(&search, true)) && refine(&search);
+	return scout->has_place;
+}

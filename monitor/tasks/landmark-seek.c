@@ -1,0 +1,190 @@
+/* A follower runs its task to a landmark. */
+#include <stdlib.h>
+
+#include "monitor/tasks/landmark.h"
+
+/* Of fewer, a term may be a multiple by chance. */
+#define COUNTED_VISITS_MIN 1000
+#define DISTANCE_MAX 100
+
+struct seeking {
+	struct pursuit *pursuit;
+	const struct landmark *landmark;
+	u64 (*more)(struct pursuit *pursuit);
+	u64 deadline;
+	struct atlas atlas;
+
+	/* At the last visit at which the terms held. */
+	struct snapshot snapshot;
+	struct cpu_state cpu;
+};
+
+static void search_free(struct seeking *search)
+{
+	atlas_free(&search->atlas);
+	snapshot_free(&search->snapshot);
+}
+
+bool landmark_is_valid(const struct landmark *landmark)
+{
+	if (landmark->term_count > TERMS_MAX)
+		return false;
+	for (u64 i = 0; i < landmark->term_count; i++)
+		if (!term_is_valid(&landmark->terms[i]))
+			return false;
+	return true;
+}
+
+static u64 locate(const struct seeking *search)
+{
+	const struct landmark *landmark = search->landmark;
+	const struct mapping *mapping = search->atlas.mappings;
+
+	for (; mapping < search->atlas.mappings + search->atlas.count; mapping++) {
+		u64 pc = mapping->range.start + landmark->offset -
+			 (landmark->in_file ? mapping->offset : 0);
+
+		if (mapping->executable && (*mapping->name == '/') == landmark->in_file &&
+		    range_holds(mapping->range, pc) &&
+		    code_shape(&search->pursuit->task->tracee, pc) == landmark->shape)
+			return pc;
+	}
+	return 0;
+}
+
+static bool spring(struct seeking *search)
+{
+	enum chase chase = CHASE_TIME_UP;
+
+	while (chase == CHASE_TIME_UP) {
+		u64 now = pursuit_clock(search->pursuit);
+
+		if (now >= search->deadline)
+			search->deadline = now + search->more(search->pursuit);
+		if (now >= search->deadline)
+			break;
+		chase = pursuit_run(search->pursuit, search->deadline - now);
+	}
+	return chase == CHASE_SPRUNG;
+}
+
+/*
+ * The leader's variant can write the stream, and so name the middle of an instruction. Nothing is
+ * patched until the processor itself has shown that an instruction starts there.
+ */
+static bool set_trap(struct seeking *search)
+{
+	struct pursuit *pursuit = search->pursuit;
+	const struct landmark *landmark = search->landmark;
+	u64 pc = locate(search);
+
+	pursuit_move_trap(pursuit, TRAP_EXECUTION, pc);
+	if (!pc || !spring(search))
+		return false;
+	pursuit_move_trap(pursuit, TRAP_STUB, pc);
+	pursuit->trap.term_count = (u32)landmark->term_count;
+	memcpy(pursuit->trap.terms, landmark->terms, sizeof(landmark->terms));
+	return true;
+}
+
+/* This task may pass the same instruction on its way to the loop that the leader's is in. */
+static bool has_come_round(struct seeking *search)
+{
+	struct task *task = search->pursuit->task;
+	struct cpu_state before = search->cpu;
+	struct change change;
+
+	cpu_state_get(&task->tracee, &search->cpu);
+	if (search->snapshot.bytes && !memcmp(&before, &search->cpu, sizeof(before)) &&
+	    !snapshot_compare(&search->snapshot, task, &search->atlas, &change))
+		return true;
+	snapshot_take(&search->snapshot, task, &search->atlas);
+	return false;
+}
+
+/*
+ * If a term counts the visits, it tells how many this task has to go: in multiples of the
+ * landmark's further visits, negative if it is past the first one, and 0 if no term tells.
+ */
+static s64 distance_to_go(struct seeking *search)
+{
+	const struct landmark *landmark = search->landmark;
+	const struct tracee *tracee = &search->pursuit->task->tracee;
+	u32 own;
+
+	cpu_state_get(tracee, &search->cpu);
+	for (u64 i = 0; i < landmark->term_count && landmark->visits >= COUNTED_VISITS_MIN; i++) {
+		const struct term *term = &landmark->terms[i];
+		s64 change = (s32)(landmark->final_values[i] - term->value);
+
+		if (!change || (u64)llabs(change) % landmark->visits ||
+		    !term_read(tracee, &search->cpu, term, &own))
+			continue;
+		s64 to_go = (s32)(term->value - own);
+
+		return to_go / change + (to_go && (to_go < 0) != (change < 0) ? -1 : 1);
+	}
+	return 0;
+}
+
+static struct finding seek_first_visit(struct seeking *search)
+{
+	struct trap *trap = &search->pursuit->trap;
+	struct finding best = { .kind = FINDING_MISSED };
+
+	for (;;) {
+		trap->left = trap->term_count ? TRAP_NEVER : 1;
+		if (!spring(search))
+			return best;
+		struct finding finding = scene_compare(
+			&search->landmark->first, search->pursuit->task, &search->atlas, &best);
+
+		if (!finding.objection_count &&
+		    (!search->landmark->repeats || has_come_round(search)))
+			return finding;
+		if (finding.objection_count &&
+		    (!best.objection_count || finding.objection_count < best.objection_count))
+			best = finding;
+	}
+}
+
+static struct finding count_visits(struct seeking *search)
+{
+	const struct landmark *landmark = search->landmark;
+	struct tracee *tracee = &search->pursuit->task->tracee;
+	struct finding finding = { .kind = FINDING_ASTRAY };
+	u32 value;
+
+	search->deadline = pursuit_clock(search->pursuit) + landmark->count_time;
+	search->pursuit->trap.left = landmark->visits;
+	if (!spring(search) || search->pursuit->trap.left)
+		return finding;
+	cpu_state_get(tracee, &search->cpu);
+	for (u64 i = 0; i < landmark->term_count; i++)
+		if (!term_read(tracee, &search->cpu, &landmark->terms[i], &value) ||
+		    (value != landmark->final_values[i] && landmark->final_values[i] != UNSEEN))
+			return finding;
+	finding = scene_compare(&landmark->final, search->pursuit->task, &search->atlas, &finding);
+	finding.kind = finding.objection_count ? FINDING_ASTRAY : FINDING_FOUND;
+	return finding;
+}
+
+struct finding landmark_seek(struct pursuit *pursuit, const struct landmark *landmark,
+			     u64 (*more)(struct pursuit *pursuit))
+{
+	__attribute__((cleanup(search_free))) struct seeking search = {
+		pursuit, landmark, more, .deadline = pursuit_clock(pursuit) + landmark->seek_time
+	};
+	atlas_read(&search.atlas, pursuit->task);
+	if (!set_trap(&search))
+		return (struct finding){ .kind = FINDING_MISSED };
+	s64 distance = distance_to_go(&search);
+
+	/* Unless the leader has gone on already: the count may be an inner loop's. */
+	if (distance < 0 && !more(pursuit))
+		return (struct finding){ (u32)-distance, FINDING_AHEAD, .objection_count = 0 };
+	if (distance > 0)
+		search.deadline += smaller((u64)distance, DISTANCE_MAX) * landmark->count_time / 4;
+	struct finding finding = seek_first_visit(&search);
+	return finding.kind == FINDING_FOUND && landmark->visits ? count_visits(&search) : finding;
+}

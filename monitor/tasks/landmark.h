@@ -1,0 +1,74 @@
+/*
+ * A landmark names one moment in a task's own code, in terms that hold no address, so that every
+ * variant can run to it: an instruction, a few values by which one visit to it is known, and a
+ * number of further visits. The leader chooses it, and each follower seeks it. See docs/turns.md.
+ */
+#pragma once
+
+#include "monitor/tasks/pursuit.h"
+#include "monitor/tasks/snapshot.h"
+
+/* Small numbers in and around the registers and in static data. Any other word is UNSEEN. */
+#define SCENE_BLOCKS 256
+#define SCENE_WORDS 2880
+#define UNSEEN 0x80000000U
+
+struct scene {
+	u32 blocks[SCENE_BLOCKS]; /* Which parts of the executable's data it shows. */
+	u32 words[SCENE_WORDS];
+};
+
+/* As the stream holds it. */
+struct landmark {
+	u64 offset; /* Of the instruction in its file, or else in its mapping. */
+	u64 shape;
+	u32 in_file;
+	u32 repeats; /* The whole state comes round again, so any visit with these terms will do. */
+	u64 seek_time, count_time; /* The most that a follower should spend on each part. */
+	u64 visits;
+	u64 term_count;
+	struct term terms[TERMS_MAX];
+	u32 final_values[TERMS_MAX];
+	struct scene first, final;
+};
+
+#define OBJECTIONS_MAX 28
+
+enum finding_kind {
+	FINDING_FOUND,
+	FINDING_ASTRAY, /* It found the first visit, but the further ones led elsewhere. */
+	FINDING_AHEAD,	/* A count shows that it is past the first visit, so it has not moved. */
+	FINDING_MISSED,
+	FINDING_DECLINED, /* The task has come to a call, or runs another build. */
+};
+
+/* A follower's answer. The objections are the words of the scene that kept it from finding one. */
+struct finding {
+	u32 ahead; /* By about how many times the landmark's further visits. */
+	u16 kind, objection_count;
+	u16 objections[OBJECTIONS_MAX];
+};
+
+/* landmark-choose.c: the leader's side. */
+struct scout {
+	struct pursuit pursuit;
+	struct landmark landmark;
+	bool has_place; /* Otherwise the next attempt chooses a new instruction. */
+};
+
+/* Leaves the task at a landmark whose first visit was not repeated in that much time. */
+bool landmark_choose(struct scout *scout, u64 quiet);
+
+/* landmark-seek.c: a follower's side. */
+bool landmark_is_valid(const struct landmark *landmark);
+
+/* "more" is asked whenever time is up, and gives how much more to spend. */
+struct finding landmark_seek(struct pursuit *pursuit, const struct landmark *landmark,
+			     u64 (*more)(struct pursuit *pursuit));
+
+/* scene.c */
+void scene_take(struct scene *scene, const struct task *task, const struct atlas *atlas);
+
+/* A word that is among the objections already need not be near to be one again. */
+struct finding scene_compare(const struct scene *leaders, const struct task *task,
+			     const struct atlas *atlas, const struct finding *earlier);

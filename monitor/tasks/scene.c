@@ -1,0 +1,155 @@
+/*
+ * A landmark's terms are those values that the leader saw changing. An outer loop may count so
+ * slowly that it saw no change, and then only the scene tells one pass of that loop from the next.
+ */
+#include <stdlib.h>
+
+#include "base/cleanup.h"
+#include "monitor/tasks/landmark.h"
+
+#define STACK_WORDS 256 /* These are 64-bit words, and the scene holds their halves. */
+#define STACK_BELOW 128 /* Bytes that a function may use without moving the pointer. */
+#define POINTEE_WORDS 8
+#define BLOCK_WORDS 4
+#define BLOCK_SIZE (BLOCK_WORDS * sizeof(u64))
+#define DATA_SIZE_MAX (4 * MIB)
+
+#define SMALL_MAX (1 << 24)
+
+/*
+ * A slow count differs by little. What differs by more, or by whole words, is taken for something
+ * that was computed from an address.
+ */
+#define NEAR_MAX 64U
+
+_Static_assert(2 * (CPU_PC * (1 + POINTEE_WORDS) + STACK_WORDS + STACK_BELOW / 8 +
+		    SCENE_BLOCKS * BLOCK_WORDS) ==
+		       SCENE_WORDS,
+	       "the scene holds all of them");
+
+struct painter {
+	u32 *next;
+	const struct task *task;
+	const struct atlas *atlas;
+};
+
+static u32 seen(const struct atlas *atlas, u64 word, unsigned half)
+{
+	s32 value = (s32)(word >> 32 * half);
+
+	return value > -SMALL_MAX && value < SMALL_MAX && !atlas_shows_address(atlas, word, half)
+		       ? (u32)value
+		       : UNSEEN;
+}
+
+static void put_word(struct painter *painter, u64 word)
+{
+	for (unsigned half = 0; half < 2; half++)
+		*painter->next++ = seen(painter->atlas, word, half);
+}
+
+/* Only as far as the mapping goes, since each variant may have another after it. */
+static void put_memory(struct painter *painter, u64 from, u64 end, size_t count)
+{
+	static u64 words[STACK_WORDS + STACK_BELOW / 8];
+	size_t readable = end > from ? smaller(count, (end - from) / sizeof(u64)) : 0;
+
+	if (!task_read(painter->task, words, from, readable * sizeof(u64)))
+		readable = 0;
+	for (size_t i = 0; i < count; i++)
+		put_word(painter, i < readable ? words[i] : (u64)UNSEEN << 32 | UNSEEN);
+}
+
+/* A register that points into a library is most often left over from the start. */
+static void put_pointee(struct painter *painter, u64 pointer, size_t count)
+{
+	const struct mapping *mapping = atlas_find(painter->atlas, pointer);
+
+	bool is_data = mapping && mapping->writable && *mapping->name != '/';
+
+	put_memory(painter, pointer, is_data ? mapping->range.end : 0, count);
+}
+
+static struct range static_data(const struct task *task, const struct atlas *atlas)
+{
+	const char *executable = task->process->executable;
+
+	for (const struct mapping *at = atlas->mappings; at < atlas->mappings + atlas->count; at++)
+		if (at->writable && executable && !strcmp(at->name, executable))
+			return (struct range){ at->range.start,
+					       atlas_module(atlas, at->range.start).end };
+	return (struct range){ 0 };
+}
+
+/* The first ones that hold a small number other than zero. */
+static void choose_blocks(struct scene *scene, const struct task *task, const struct atlas *atlas)
+{
+	struct range data = static_data(task, atlas);
+	u64 size = smaller(data.end - data.start, DATA_SIZE_MAX), words[512];
+	size_t count = 0;
+
+	memset(scene->blocks, 0, sizeof(scene->blocks));
+	for (u64 at = 0; at < size && count < SCENE_BLOCKS &&
+			 task_read(task, words, data.start + at, sizeof(words));
+	     at += sizeof(words)) {
+		for (unsigned i = 0; i < 2 * COUNT_OF(words) && count < SCENE_BLOCKS; i++) {
+			u32 block = (u32)((at + i * sizeof(u32)) / BLOCK_SIZE);
+
+			if ((!count || scene->blocks[count - 1] != block) &&
+			    seen(atlas, words[i / 2], i % 2) & ~UNSEEN)
+				scene->blocks[count++] = block;
+		}
+	}
+}
+
+static void paint(struct scene *scene, const struct task *task, const struct atlas *atlas)
+{
+	struct painter painter = { scene->words, task, atlas };
+	struct range data = static_data(task, atlas);
+	struct cpu_state cpu;
+
+	cpu_state_get(&task->tracee, &cpu);
+	for (unsigned i = 0; i < CPU_PC; i++) {
+		put_word(&painter, cpu.general[i]);
+		put_pointee(&painter, cpu.general[i], POINTEE_WORDS);
+	}
+	put_pointee(&painter, cpu.general[CPU_SP] - STACK_BELOW,
+		    STACK_BELOW / sizeof(u64) + STACK_WORDS);
+	for (size_t i = 0; i < SCENE_BLOCKS; i++)
+		put_memory(&painter, data.start + scene->blocks[i] * BLOCK_SIZE,
+			   !i || scene->blocks[i] ? data.end : 0, BLOCK_WORDS);
+}
+
+void scene_take(struct scene *scene, const struct task *task, const struct atlas *atlas)
+{
+	choose_blocks(scene, task, atlas);
+	paint(scene, task, atlas);
+}
+
+static bool has_objected(const struct finding *finding, u16 word)
+{
+	for (size_t i = 0; i < finding->objection_count; i++)
+		if (finding->objections[i] == word)
+			return true;
+	return false;
+}
+
+struct finding scene_compare(const struct scene *leaders, const struct task *task,
+			     const struct atlas *atlas, const struct finding *earlier)
+{
+	AUTO_FREE struct scene *own = memcpy(must(malloc(sizeof(*own))), leaders, sizeof(*own));
+	struct finding finding = { .kind = FINDING_FOUND };
+
+	paint(own, task, atlas);
+	for (u16 i = 0; i < SCENE_WORDS && finding.objection_count < OBJECTIONS_MAX; i++) {
+		u64 distance = smaller(leaders->words[i] - own->words[i],
+				       own->words[i] - leaders->words[i]);
+
+		if (distance && distance <= NEAR_MAX &&
+		    (distance % sizeof(u64) || has_objected(earlier, i))) {
+			finding.kind = FINDING_MISSED;
+			finding.objections[finding.objection_count++] = i;
+		}
+	}
+	return finding;
+}
