@@ -1,10 +1,13 @@
 """Nothing that a variant does may end the protection of a run that continues after a loss."""
 
+import signal
+import time
+
 from testbed.checks import expect_equal
 from testbed.run import FOLLOWER_LOST
 from testbed.sandbox import PROGRAMS
 
-from .common import built
+from .common import built, finish_echo, start_echo
 
 DIVERGED = 86
 CONTINUE = "--set", "failure.on-follower-loss=continue"
@@ -40,3 +43,17 @@ def test_library_wanted_by_both(bed):
 def test_half_a_record(bed):
     expect_to_stop(bed, "half_record", FOLLOWER_LOST, "follower-lost",
                    "--set", "failure.timeout=2s")
+
+
+def test_starved_connector(bed):
+    """Its kernel answers for it at first. Then its window fills, and the kernel is quiet too."""
+    bed.follower.call("sh", "-c", "echo 4096 65536 65536 >/proc/sys/net/ipv4/tcp_rmem")
+    run = start_echo(bed, *CONTINUE, "--set", "failure.timeout=1h")
+    connector = bed.follower.named("dmvx-connector").pid
+    bed.follower.kill(connector, signal.SIGSTOP)
+    time.sleep(0.6)
+    run.tell("x" * (1 << 20))
+    time.sleep(1.5)
+    expect_equal(run.events("follower-lost"), [], "losses")
+    bed.follower.kill(connector, signal.SIGCONT)
+    finish_echo(run)

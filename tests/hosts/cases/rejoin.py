@@ -65,10 +65,13 @@ def start_shell(bed, *options):
 
 
 def silence_under_load(bed, seconds):
-    with surviving(bed, *CONTINUE, "--set", "failure.timeout=2s", alarms=LOST) as traffic:
+    """The timeout would outlast the test, so clients do not wait for that."""
+    with surviving(bed, *CONTINUE, "--set", "failure.timeout=1h", alarms=LOST) as traffic:
         variant = bed.follower.named("lighttpd").pid
         bed.cut_link()
+        cut_at = time.monotonic()
         traffic.run.until(lambda: traffic.run.events("follower-lost"), "the loss")
+        print(f"it went on after {time.monotonic() - cut_at:.2f} s")
         expect_equal(state(bed), "unprotected", "the state")
         before, deadline = sum(traffic.replies), time.monotonic() + seconds
         while time.monotonic() < deadline:
@@ -88,6 +91,18 @@ def test_silence_under_load(bed):
 
 def soak_silence_under_load(bed):
     silence_under_load(bed, 30)
+
+
+def test_packets_dropped_on_the_way(bed):
+    """Here the leader's own device keeps its carrier, and the link is idle."""
+    run = start_echo(bed, *CONTINUE, "--set", "failure.timeout=1h")
+    address = f"{bed.follower.address}/30", "dev", UPLINK
+    bed.follower.call("ip", "address", "delete", *address)
+    run.until(lambda: run.events("follower-lost"), "the loss")
+    expect_echo(run)
+    bed.follower.call("ip", "address", "add", *address)
+    await_return(run)
+    finish_echo(run, LOST)
 
 
 def test_pages_that_are_gone(bed):
