@@ -107,6 +107,7 @@ static void propose_exec(struct task *task, Dmvx__Annex *annex)
 	annex->executable = task_new_message(task, &dmvx__executable__descriptor);
 	if (!only_checks(task))
 		executable_resolve(task, annex->executable);
+	task->in_hand.proposed_path = annex->executable->path;
 }
 
 static void consider_exec(struct task *task, const Dmvx__Annex *annex, Dmvx__Verdict *verdict)
@@ -159,11 +160,8 @@ static bool lost_privilege(const Dmvx__NewImage *image)
 static void lead_exec(struct task *task, Dmvx__Annex *annex)
 {
 	struct call *call = &task->call;
-	Dmvx__Executable executable = DMVX__EXECUTABLE__INIT;
 	u32 stream = group_new_stream();
-
-	executable_resolve(task, &executable);
-	struct steering steering = layout_steer_exec(task, stream, executable.path);
+	struct steering steering = layout_steer_exec(task, stream, task->in_hand.proposed_path);
 
 	/* A signal that came during those calls has changed the mask, which an exec would keep. */
 	call->result = task->tracee.signals.deferred

@@ -36,10 +36,15 @@ static void consider_library(struct task *task, const Dmvx__Annex *annex, Dmvx__
 		verdict->refusal = executable_differs(task, fd, annex->executable);
 }
 
+/* A call that is given no result is made as it stands when the task resumes, which saves a stop. */
 static void map_library(struct task *task, const Dmvx__Annex *annex)
 {
 	(void)annex;
-	task->call.result = loader_map(task);
+	if (loader_has_placed(task, (u64)library_fd(task)) &&
+	    !(task->call.flags & RECORD_SIGNAL_FOLLOWS))
+		task->tracee.at_call = false;
+	else
+		task->call.result = loader_map(task);
 }
 
 static void fail_for_full_table(struct task *task, Dmvx__Annex *annex)

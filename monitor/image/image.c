@@ -1,5 +1,6 @@
 /* The life of an image. */
 #include <stdlib.h>
+#include <sys/syscall.h>
 
 #include "monitor/image/arbiter.h"
 #include "monitor/image/internal.h"
@@ -24,11 +25,32 @@ bool image_in_loader(const struct task *task)
 	return range_holds(task->process->image->loader, registers_pc(&task->tracee.site));
 }
 
+/*
+ * The loader reads the processor's counter only for its own statistics, so it would be given the
+ * real one anyway. Each trap is a stop, and under a hypervisor each stop is slower while traps are
+ * on. An exec keeps the setting on x86-64 and clears it on AArch64, where kernels before 6.12
+ * refuse it.
+ */
+void image_set_counter(struct task *task)
+{
+	TASK_CALL(task, SYS_prctl, PR_SET_TSC,
+		  task->process->image->counter_is_free ? PR_TSC_ENABLE : PR_TSC_SIGSEGV);
+}
+
+void image_trap_counter(struct task *task)
+{
+	if (!task->process->image->counter_is_free)
+		return;
+	task->process->image->counter_is_free = false;
+	image_set_counter(task);
+}
+
 void image_note_call(struct task *task)
 {
 	if (!task->process->executable)
 		return;
 	task->process->image->started = images.started = true;
+	image_trap_counter(task);
 	/*
 	 * No sooner, or the call that settles them could stay in process. And not for a sanitizer,
 	 * whose own calls would go to ipmon, which compares everything.

@@ -74,6 +74,9 @@ struct event {
 bool loader_carry(struct task *task, struct event *event);
 s64 loader_map(struct task *task);
 
+/* That library has its place, so loader_map() would change nothing about further pieces of it. */
+bool loader_has_placed(struct task *task, u64 fd);
+
 /* A digest of the path by which the loader opened that descriptor. */
 u64 loader_name_of(struct task *task, u64 fd);
 

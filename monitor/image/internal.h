@@ -35,7 +35,8 @@ struct placed_runtime {
 struct image {
 	struct range loader, libc; /* The interpreter is one or the other. */
 	bool started;		   /* Code outside the loader has made a call. */
-	u32 exec;		   /* The stream that its exec began. */
+	bool counter_is_free; /* Only the loader has run, and it may read the counter itself. */
+	u32 exec;	      /* The stream that its exec began. */
 	u64 draws; /* How many numbers the placing of its code has taken from the seed. */
 	u64 first_code, next_code; /* Of its libraries. */
 	u64 next_low;
@@ -82,6 +83,10 @@ struct start {
 struct random_bytes {
 	u64 common[2], own[2];
 };
+
+/* image.c. The first follows "counter_is_free", and the second ends that. */
+void image_set_counter(struct task *task);
+void image_trap_counter(struct task *task);
 
 /* random-bytes.c. True at the one call with which libc shows that it has taken its canary. */
 bool random_bytes_settle(struct task *task);

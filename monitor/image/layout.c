@@ -82,6 +82,14 @@ static void list_mappings(struct task *task, struct start *start, struct mapping
 	}
 }
 
+static bool move_range(struct task *task, struct range range, u64 to)
+{
+	u64 size = range.end - range.start;
+
+	return TASK_CALL(task, SYS_mremap, range.start, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
+			 to) >= 0;
+}
+
 /* The vDSO would answer clock calls unseen, and its data is in the way of later mappings. */
 static void drop_vdso(struct task *task, struct start *start, const struct mappings *mappings)
 {
@@ -89,8 +97,9 @@ static void drop_vdso(struct task *task, struct start *start, const struct mappi
 	u64 size = code.end - code.start;
 
 	if (size && ARCH_NEEDS_VDSO)
-		TASK_CALL(task, SYS_mremap, code.start, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
-			  layout_place_code(task->process, size, page_size()));
+		move_range(task, code, layout_place_code(task->process, size, page_size()));
+	else if (size && data.end == code.start)
+		data.end = code.end;
 	else if (size)
 		TASK_CALL(task, SYS_munmap, code.start, size);
 	if (data.end)
@@ -121,6 +130,38 @@ static struct range loaded_span(struct task *task, u64 headers_at, u64 count, u6
 	return span;
 }
 
+static bool overlap(struct range a, struct range b)
+{
+	return a.start < b.end && b.start < a.end;
+}
+
+/* From 6.17 on, Linux moves several mappings in one call. Before that it refuses, and moves none.
+ */
+static bool move_whole(struct task *task, const struct mappings *mappings, struct range span,
+		       u64 shift)
+{
+	static bool was_refused;
+
+	/* The kernel may have put those in a gap between two segments. */
+	if (was_refused || overlap(span, mappings->vdso) || overlap(span, mappings->vdso_data))
+		return false;
+	was_refused = !move_range(task, span, span.start + shift) && !task->tracee.dead;
+	return !was_refused;
+}
+
+static bool move_in_pieces(struct task *task, const struct mappings *mappings, struct range span,
+			   u64 shift)
+{
+	for (size_t i = 0; i < mappings->count; i++) {
+		struct range piece = { larger(mappings->ranges[i].start, span.start),
+				       smaller(mappings->ranges[i].end, span.end) };
+
+		if (piece.start < piece.end && !move_range(task, piece, piece.start + shift))
+			return false;
+	}
+	return true;
+}
+
 typedef u64 place_fn(struct process *process, u64 size, u64 alignment);
 
 /* Moves it, if it can be moved, and returns by how much. */
@@ -132,14 +173,9 @@ static u64 place_module(struct task *task, const struct mappings *mappings, u64 
 	u64 size = span.end - span.start;
 	u64 shift = bias ? place(task->process, size, alignment) - span.start : 0;
 
-	for (size_t i = 0; shift && i < mappings->count; i++) {
-		u64 from = larger(mappings->ranges[i].start, span.start);
-		u64 end = smaller(mappings->ranges[i].end, span.end);
-
-		if (from < end && TASK_CALL(task, SYS_mremap, from, end - from, end - from,
-					    MREMAP_MAYMOVE | MREMAP_FIXED, from + shift) < 0)
-			task_fail(task, "cannot move the code of %s", task->process->executable);
-	}
+	if (shift && !move_whole(task, mappings, span, shift) &&
+	    !move_in_pieces(task, mappings, span, shift))
+		task_fail(task, "cannot move the code of %s", task->process->executable);
 	layout_add_module(task->process, span.start + shift, size);
 	return shift;
 }
@@ -163,9 +199,9 @@ static u64 place_executable(struct task *task, struct start *start, const struct
 }
 
 /* The names of a module's symbols lie in its first mapping. */
-static bool is_libc(struct task *task, u64 base, const struct mappings *mappings)
+static bool has_symbol(struct task *task, u64 base, const struct mappings *mappings,
+		       const char *symbol)
 {
-	static const char symbol[] = "__libc_start_main";
 	size_t size = 0;
 
 	for (size_t i = 0; i < mappings->count; i++)
@@ -173,15 +209,18 @@ static bool is_libc(struct task *task, u64 base, const struct mappings *mappings
 			size = smaller(mappings->ranges[i].end - base, NAMES_SIZE_MAX);
 	u8 *bytes = task_keep(task, malloc(size + 1));
 
-	return task_read(task, bytes, base, size) && memmem(bytes, size, symbol, sizeof(symbol));
+	return task_read(task, bytes, base, size) &&
+	       memmem(bytes, size, symbol, strlen(symbol) + 1);
 }
 
 static u64 place_loader(struct task *task, u64 *base, const struct mappings *mappings)
 {
 	struct image *image = task->process->image;
-	bool is_only_loader = !is_libc(task, *base, mappings);
+	bool is_only_loader = !has_symbol(task, *base, mappings, "__libc_start_main");
 	Elf64_Ehdr header = { 0 };
 
+	/* It is glibc's from 2.35 on, which calls set_tid_address() before any other code runs. */
+	image->counter_is_free = is_only_loader && has_symbol(task, *base, mappings, "__rseq_size");
 	task_read(task, &header, *base, sizeof(header));
 	u64 shift = place_module(task, mappings, *base + header.e_phoff, header.e_phnum, *base,
 				 layout_place_code);
@@ -227,10 +266,9 @@ void layout_arrange(struct task *task, const Dmvx__NewImage *image)
 	}
 	task->process->image->exec = image->stream;
 	take_leaders_identity(&start, image);
-	/* On AArch64 each exec turns this off, and kernels before 6.12 refuse it. */
-	TASK_CALL(task, SYS_prctl, PR_SET_TSC, PR_TSC_SIGSEGV);
 	cpu_hide_features(task, auxiliary(&start, AT_HWCAP), auxiliary(&start, AT_HWCAP2));
 	list_mappings(task, &start, &mappings);
 	arrange_code(task, &start, &mappings);
+	image_set_counter(task);
 	arrange_data(task, &start, image);
 }

@@ -326,6 +326,11 @@ static bool look_up(struct task *task, struct event *event)
 	return true;
 }
 
+static bool is_first_mapping(const struct loader_file *file, u64 flags)
+{
+	return file && !file->mapped && flags & MAP_DENYWRITE;
+}
+
 /*
  * The loader takes a library's whole span with its first mapping of the file. If that must be
  * aligned to more than a page, it first reserves room with no access.
@@ -336,7 +341,7 @@ s64 loader_map(struct task *task)
 
 	registers_arguments(&task->tracee.site, arguments);
 	struct loader_file *file = loader_file(task, arguments[4], true);
-	bool is_first = file && !file->mapped && arguments[3] & MAP_DENYWRITE;
+	bool is_first = is_first_mapping(file, arguments[3]);
 
 	if ((is_first || !file) && !(arguments[3] & MAP_FIXED))
 		arguments[0] = layout_place_code(task->process, arguments[1], page_size());
@@ -348,6 +353,13 @@ s64 loader_map(struct task *task)
 		sanitizer_note_library(task, file->fd, (u64)start);
 	}
 	return start;
+}
+
+bool loader_has_placed(struct task *task, u64 fd)
+{
+	const struct loader_file *file = loader_file(task, fd, true);
+
+	return file && file->mapped;
 }
 
 /* Live, --follower-exec implies any_builds, so only a replay gets here without it. */
@@ -382,7 +394,7 @@ static bool map_file(struct task *task, struct event *event)
 		file->agreed = true;
 		*event = (struct event){ ROW_library,
 					 protection & (PROT_READ | PROT_WRITE | PROT_EXEC) };
-	} else if (!file->mapped) {
+	} else if (is_first_mapping(file, flags)) {
 		tracee_return(&task->tracee, loader_map(task));
 	}
 	return true;
@@ -409,6 +421,7 @@ bool loader_carry(struct task *task, struct event *event)
 	case ROW_fstat:
 		return file;
 	default:
+		image_trap_counter(task);
 		return false;
 	}
 }

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import json
 import os
+import re
 import socket
 import sys
 
@@ -51,8 +52,9 @@ def try_often(bed, attack, options, tries):
 
 
 def try_column(bed, column, options):
-    """Every attack that the table says is prevented there."""
+    """Every attack that the table says is prevented there, and that DMVX_TEST_ONLY matches."""
     for name, attack in table.ATTACKS.items():
-        if table.documented(name, column) == "prevented":
+        if (table.documented(name, column) == "prevented"
+                and re.search(os.environ.get("DMVX_TEST_ONLY", ""), name)):
             print(name, column, flush=True)
             try_often(bed, attack, options, int(os.environ.get("DMVX_SOAK_REPEATS", 100)))
