@@ -9,6 +9,7 @@
 
 #include "monitor/flow/arrears.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/preempt.h"
 
 static void tell_agreed(struct task *task)
 {
@@ -40,7 +41,7 @@ void agreement_await(struct task *task, const struct writer *entry)
 	prove(agreement->proof, group, entry->start, entry->size);
 	record_send(task, entry);
 	group_flush(group);
-	if (task->call.decoded.row == ROW_spin)
+	if (task->call.decoded.row == ROW_spin || task->call.decoded.row == ROW_landmark)
 		watch_call_attention(group);
 	flow.counters.round_trips++;
 	struct barrier *others = barrier_raise(task, group);
@@ -76,6 +77,7 @@ void agreement_heard(unsigned peer, const Dmvx__Verdict *verdict)
 			task_keep(agreement->task, text_format("follower %s %s", peers_name(peer),
 							       verdict->refusal));
 	stores_heard(agreement->task, verdict);
+	preempt_heard(agreement->task, verdict);
 	agreement->task->in_hand.wants_bytes |= verdict->wants_bytes;
 	agreement->answered |= 1U << peer;
 	fiber_wake(agreement->task->tracee.fiber);
@@ -106,6 +108,7 @@ bool agreement_answer(struct task *task, const struct received *entry)
 		hooks->consider(task, entry->annex, &verdict);
 	if (hooks->hear)
 		hooks->hear(task, entry->annex);
+	preempt_answer(task, &verdict);
 	message.body_case = DMVX__CONTROL__BODY_VERDICT;
 	message.verdict = &verdict;
 	tell_agreed(task);
