@@ -65,6 +65,23 @@ static void meet(const char *text, bool listens)
 		err(1, "%s", text);
 }
 
+/* Only TCP output is held without being made in lockstep. */
+static void connect_pair(void)
+{
+	struct sockaddr_in address = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	struct sockaddr *name = (struct sockaddr *)&address;
+	int listener = socket(AF_INET, SOCK_STREAM, 0);
+
+	pair[0] = socket(AF_INET, SOCK_STREAM, 0);
+	if (bind(listener, name, sizeof(address)) || listen(listener, 1) ||
+	    getsockname(listener, name, &(socklen_t){ sizeof(address) }) ||
+	    connect(pair[0], name, sizeof(address)) ||
+	    (pair[1] = accept(listener, NULL, NULL)) < 0 ||
+	    setsockopt(pair[0], IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) ||
+	    fcntl(pair[0], F_SETFL, O_NONBLOCK))
+		err(1, "cannot make a connection");
+}
+
 static int echo(void)
 {
 	for (ssize_t size; (size = read(peer, message, sizeof(message))) > 0;)
@@ -83,8 +100,7 @@ static double now(void)
 
 static int repeat(bool (*step)(void))
 {
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair))
-		err(1, "cannot make a socket pair");
+	connect_pair();
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	for (char line[32]; fgets(line, sizeof(line), stdin);) {
 		double start = now();

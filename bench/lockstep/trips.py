@@ -1,7 +1,7 @@
 """What one lockstep call costs, with a core for each host.
 
 Its time is given in bare TCP round trips over the same link, from runs that take turns. Counting
-system calls needs perf and the right to use tracepoints; without them that column is empty.
+system calls needs perf and the right to use tracepoints; without them those columns are empty.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from testbed.run import Run
 ECHO_PORT = 7500
 WARM_UP = 20
 PROFILE_LINES = 40
+POLLS = ("-e", "syscalls:sys_enter_epoll_*wait", "--filter", "timeout == 0")
 
 # Only the leader makes the first, and every variant the second. The third is no lockstep call: it
 # is a write that waits for the followers' confirmation.
@@ -57,13 +58,13 @@ def perf(processes: Sequence[Process], *command: str | Path) -> Iterator[None]:
         yield
 
 
-def system_calls(run: Run, process: Process, count: int) -> float | None:
-    """Of a run of its own, since counting slows each call."""
+def system_calls(run: Run, process: Process, count: int) -> tuple[float | None, float | None]:
+    """Those that work, and those that only poll. Counting slows them, so it has its own run."""
     output = run.folder / f"calls-{process.pid}"
-    with perf([process], "stat", "-x,", "-e", "raw_syscalls:sys_enter", "-o", output):
+    with perf([process], "stat", "-x,", "-o", output, "-e", "raw_syscalls:sys_enter", *POLLS):
         repeat(run, count)
-    found = re.search(r"^(\d+),", run.read(output.name), re.MULTILINE)
-    return int(found[1]) / count if found else None
+    found = [int(text) / count for text in re.findall(r"(?m)^(\d+),", run.read(output.name))]
+    return (found[0] - sum(found[1:]), sum(found[1:])) if found else (None, None)
 
 
 def parts_of(bed: Bed) -> dict[str, Process]:
@@ -81,11 +82,12 @@ def costs(run: Run, parts: dict[str, Process], count: int) -> Iterator[str]:
     repeat(run, count)
     spent = {name: ((part.cpu_seconds() - before[name][0]) * 1e6 / count,
                     (switches(part) - before[name][1]) / count) for name, part in parts.items()}
-    calls = {name: system_calls(run, part, min(count, 500)) for name, part in parts.items()}
-    yield "| Part | Processor time, µs | Context switches | System calls |"
-    yield "|---|---|---|---|"
-    yield from (row(name, *spent[name], calls[name]) for name in parts)
-    yield row("All", *map(sum, zip(*spent.values())), sum(filter(None, calls.values())) or None)
+    table = {name: (*spent[name], *system_calls(run, part, min(count, 500)))
+             for name, part in parts.items()}
+    yield "| Part | Processor time, µs | Context switches | System calls | Polls |"
+    yield "|---|---|---|---|---|"
+    yield from (row(name, *figures) for name, figures in table.items())
+    yield row("All", *(sum(filter(None, column)) or None for column in zip(*table.values())))
 
 
 def profile(run: Run, parts: dict[str, Process], count: int) -> Iterator[str]:
