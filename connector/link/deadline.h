@@ -1,4 +1,4 @@
-/* Waiting, for the steps that set a link up before any loop runs. For connector/. */
+/* The clock, and waiting for the steps that set a link up before any loop runs. For connector/. */
 #pragma once
 
 #include <limits.h>

@@ -1,8 +1,8 @@
 #include "connector/pump/polls.h"
 
 #include <sys/timerfd.h>
-#include <time.h>
 
+#include "connector/link/deadline.h"
 #include "connector/pump/role.h"
 
 #define NEVER UINT64_MAX
@@ -16,14 +16,6 @@ static struct stream_list timed;
 /* It may ring when nothing is due, because cancelling a poll leaves it alone. */
 static ev_io alarm_clock;
 static u64 alarm_us = NEVER;
-
-static u64 now_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (u64)now.tv_sec * US_PER_SECOND + (u64)now.tv_nsec / 1000;
-}
 
 /* Setting it also clears a ring, so it is never read. */
 static void set_alarm(u64 us)

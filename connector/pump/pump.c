@@ -17,6 +17,8 @@
 #include "connector/pump/polls.h"
 #include "connector/pump/pulse.h"
 #include "connector/pump/role.h"
+#include "connector/pump/vigil.h"
+#include "connector/link/deadline.h"
 #include "connector/link/traffic.h"
 #include "connector/link/upgrade.h"
 
@@ -25,6 +27,7 @@
 
 struct pump pump;
 static struct pulse monitor_pulse;
+static bool has_new_orders;
 
 void pump_report(enum frame_type type, u32 subject, const void *body, size_t size)
 {
@@ -181,10 +184,35 @@ static void on_orders(struct ev_loop *loop, ev_io *reader, int events)
 		begin_ending();
 		return;
 	}
+	has_new_orders = true;
 	while (frame_peek(&pump.channel.in, &frame)) {
 		obey(&frame);
 		frame_consume(&pump.channel.in, &frame);
 	}
+}
+
+static void stay_awake(struct ev_loop *loop, ev_idle *watcher, int events)
+{
+	(void)loop, (void)watcher, (void)events;
+}
+
+static void keep_vigil(void)
+{
+	static ev_idle awake = { .cb = stay_awake };
+	static struct vigil vigil;
+	static u64 received;
+	u64 now = now_us();
+
+	if (received != pump.counters->bytes_received)
+		vigil_answered(&vigil, now);
+	else if (has_new_orders)
+		vigil_begin(&vigil, now);
+	received = pump.counters->bytes_received;
+	has_new_orders = false;
+	if (vigil_goes_on(&vigil, now))
+		ev_idle_start(pump.loop, &awake);
+	else
+		ev_idle_stop(pump.loop, &awake);
 }
 
 /* Everything that one pass of the loop has queued leaves here, in one send for each socket. */
@@ -202,6 +230,7 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
 	}
 	if (pump.ending && !linked)
 		_exit(0);
+	keep_vigil();
 	switching_match_variants();
 }
 
