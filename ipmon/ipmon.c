@@ -7,6 +7,7 @@
 #include "base/order.h"
 #include "engine/exposure.h"
 #include "engine/offer.h"
+#include "engine/passing.h"
 
 /* Larger calls go to the monitor, which can pass a record through the ring in pieces. */
 #define CARRIED_MAX OFFER_DATA_MAX
@@ -166,7 +167,8 @@ void ipmon_call(struct saved_call *saved)
 		call_finish(&call);
 		seat.control->in_process++;
 	}
-	if (carried && !(call.flags & RECORD_SIGNAL_FOLLOWS)) {
+	if (carried && !(call.flags & RECORD_SIGNAL_FOLLOWS) &&
+	    !(seat.plan->follower && passing_landmark_is_next(&seat))) {
 		saved->number = call.result;
 	} else {
 		/* Signals are delivered at the program's own site, never in here. */

@@ -116,6 +116,8 @@ add_subject(signals RERUN level-process "restart|suspend|timer"
 add_subject(threads RERUN level-none "mutex|cancel" two-followers "\\.(mutex|data_race)$"
   typed-heap .)
 add_subject(sandboxes SOURCES divergence/odd.c RERUN remote "hot|traps|kills")
+add_subject(turns RERUN remote "_stat|in_register|timer|calling|lingering|rounds"
+  two-followers "on_heap")
 add_subject(prediction)
 add_subject(held)
 add_subject(mirror)
