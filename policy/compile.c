@@ -54,8 +54,9 @@ void policy_compile(const struct policy *policy, struct plan *plan)
 		policy->level >= LEVEL_PROCESS && plan->route[ROW_openat] == ROUTE_FAST &&
 		plan->route[ROW_fstat] == ROUTE_FAST && plan->route[ROW_close] == ROUTE_FAST;
 	plan->relaxed = policy->relaxed;
-	plan->has_unchecked = policy->unchecked.paths[0] != '\0' || policy->unchecked_logs;
-	plan->has_mirror = policy->mirror.paths[0] != '\0' || policy->mirrors_scratch;
+	plan->has_unchecked = policy->unchecked.paths[0] != '\0' || policy->unchecked_logs ||
+			      policy->own_files == OWN_UNCHECKED;
+	plan->has_mirror = policy->mirror.paths[0] != '\0' || policy->own_files == OWN_MIRROR;
 	plan->held = policy->held_output;
 	plan->can_queue = plan->held && !policy->relaxed && can_ask_about_sockets(plan);
 	plan->guards_children = policy->on_divergence == ON_DIVERGENCE_RECOVER;

@@ -35,13 +35,12 @@ const struct key keys[] = {
 	  .help = "Whether logs may differ between variants: files that are open only for "
 		  "appending, /dev/log and standard error.",
 	  .risk = "bytes written to logs are not compared, so a leak into one goes unseen" },
-	{ "files", "scratch", KEY_SWITCH, AT(mirrors_scratch), { "checked", "mirror" },
-	  .help = "Whether each variant reads back its own bytes from files that the program "
-		  "creates with O_TRUNC for their owner alone.",
-	  .risk = "a leak into such a file is seen only when the run passes it on" },
-
-	{ "network", "peers", KEY_BACK_ENDS, AT(back_ends),
-	  .help = "Back ends that the program may connect to without lockstep." },
+	{ "files", "own", KEY_CHOICE, AT(own_files), { "checked", "mirror", "unchecked" },
+	  .help = "How the program's own files are treated: those that belong to its user, and "
+		  "that nobody else may open.",
+	  .risk = "a leak into one of its own files is seen only when the run passes it on",
+	  .third_risk = "bytes written to its own files are not compared, so a leak into one "
+			"goes unseen" },
 
 	{ "replication", "predict", KEY_SWITCH, AT(predict), { "no", "yes" },
 	  .help = "Whether results that every variant can foresee are left out of what the "

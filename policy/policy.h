@@ -25,6 +25,12 @@ enum on_loss {
 	ON_LOSS_RECOVER,
 };
 
+enum own_files {
+	OWN_CHECKED,
+	OWN_MIRROR,
+	OWN_UNCHECKED,
+};
+
 enum layout_kind {
 	LAYOUT_DISJOINT,
 	LAYOUT_CONGRUENT,
@@ -42,7 +48,7 @@ struct policy {
 	struct trees unchecked;
 	struct back_ends back_ends;
 	bool unchecked_logs;
-	bool mirrors_scratch;
+	enum own_files own_files;
 	bool predict;
 	enum mispredict on_mispredict;
 	bool free_shared_memory;
