@@ -42,6 +42,9 @@ const struct key keys[] = {
 	  .third_risk = "bytes written to its own files are not compared, so a leak into one "
 			"goes unseen" },
 
+	{ "network", "peers", KEY_BACK_ENDS, AT(back_ends),
+	  .help = "Back ends that the program may connect to without lockstep." },
+
 	{ "replication", "predict", KEY_SWITCH, AT(predict), { "no", "yes" },
 	  .help = "Whether results that every variant can foresee are left out of what the "
 		  "leader sends." },
