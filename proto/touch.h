@@ -11,8 +11,8 @@
 /* Parts of the window that only the processes of a crew have. */
 #define WINDOW_ORDER 0x60000000
 #define ORDER_SIZE 0x10000
-#define WINDOW_STUBS 0x60100000
-#define STUBS_SIZE 0x100000
+#define WINDOW_DETOURS 0x60100000
+#define DETOURS_SIZE 0x100000
 #define WINDOW_ALIASES 0x70000000
 #define ALIASES_SIZE 0x80000000UL
 
@@ -37,7 +37,7 @@ struct guarded {
 	u64 start, end, shift;
 };
 
-/* Why a stub enters ipmon. */
+/* Why a detour enters ipmon. */
 enum touch_step {
 	TOUCH_BEGIN,
 	TOUCH_BEGIN_FUNCTION, /* The touch lasts until the function returns. */
@@ -48,7 +48,7 @@ enum touch_step {
 /* Why ipmon has left a touch to fault. */
 enum touch_refusal {
 	REFUSAL_NONE,
-	REFUSAL_REVIEW, /* The leader's budget is spent. */
+	REFUSAL_REVIEW, /* The leader's budget is spent, or its task is recalled. */
 	REFUSAL_ORDER,	/* The leader's order is closed, or a follower's record is no touch. */
 };
 
@@ -57,7 +57,7 @@ enum touch_refusal {
 
 /* In the control page of a process whose memory is guarded, which is alone in its group. */
 struct touch {
-	/* The stubs' own. */
+	/* The detours' own. */
 	u64 low, high; /* All guarded memory lies in between. */
 	u64 stack, accumulator, scratch, target;
 	u64 pointers[TOUCH_POINTERS];
@@ -67,8 +67,8 @@ struct touch {
 	u8 refusal;
 	bool holds;
 	bool unordered; /* A follower's next touch is one that the leader did not make. */
-	u32 mark;
-	s32 budget; /* Touches left until the leader's monitor looks at how dense they are. */
+	u32 mark;	/* Its tid. */
+	s32 budget;	/* Touches left until the leader's monitor looks at how dense they are. */
 	u64 number, record_end;
 	u64 shifts[TOUCH_POINTERS];
 	u64 return_slot, return_address; /* Of the function whose return will end the touch. */

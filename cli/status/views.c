@@ -52,6 +52,20 @@ static void print_history(const json_t *run)
 	}
 }
 
+/* Only for processes that share memory. */
+static void print_sharing(const json_t *run)
+{
+	const json_t *sharing = json_object_get(json_object_get(run, "stats"), "sharing");
+	AUTO_FREE char *why = field_text(sharing, "why_turns");
+
+	if (field_count(sharing, "parallel"))
+		printf("  %lu processes share memory and run at once\n",
+		       field_count(sharing, "parallel"));
+	if (field_count(sharing, "taking_turns"))
+		printf("  %lu processes share memory and take turns, because %s\n",
+		       field_count(sharing, "taking_turns"), why);
+}
+
 void status_print_table(const json_t *runs)
 {
 	if (!json_array_size(runs)) {
@@ -62,5 +76,6 @@ void status_print_table(const json_t *runs)
 	for (size_t i = 0; i < json_array_size(runs); i++) {
 		print_row(json_array_get(runs, i));
 		print_history(json_array_get(runs, i));
+		print_sharing(json_array_get(runs, i));
 	}
 }

@@ -7,6 +7,7 @@
 #include "monitor/calls/filters.h"
 #include "monitor/calls/internal.h"
 #include "monitor/calls/mappings.h"
+#include "monitor/mapped/crew.h"
 #include "monitor/tasks/maps.h"
 
 /* What shapes the child's memory. The rest touches the world, or is done by the monitor. */
@@ -47,6 +48,11 @@ bool shares_writable_memory(struct task *task)
 	return false;
 }
 
+bool fork_shares_memory(struct task *task)
+{
+	return !(flags_of(task) & CLONE_VM) && shares_writable_memory(task);
+}
+
 /*
  * With signals blocked, because a pending one would make the kernel refuse, time after time. The
  * kernel never suspends a vfork's parent: the monitor does, so that it can still run calls in it.
@@ -74,7 +80,8 @@ static void lead_clone(struct task *task, Dmvx__Annex *annex)
 {
 	struct call *call = &task->call;
 	u64 flags = flags_of(task);
-	bool joins = flags & CLONE_VM || shares_writable_memory(task);
+	bool joins = flags & CLONE_VM ||
+		     (!crew_is_guarded(task->process) && shares_writable_memory(task));
 	s64 slot = joins ? group_free_slot(task->process->group) : 0;
 
 	/* The file map is the process's, every task must be traced, and unshare is refused too. */
@@ -102,8 +109,6 @@ static void lead_clone(struct task *task, Dmvx__Annex *annex)
 		MESSAGE_SET(child, stream, group_new_stream());
 	if (flags & CLONE_PIDFD)
 		child->has_pidfd = task_read(task, &child->pidfd, argument(call, 2), sizeof(s32));
-	if (joins && !(flags & CLONE_VM))
-		notice(SHARING_NOTICE);
 }
 
 /* Each of a follower's processes is its monitor's child, so that the monitor reaps it. */
@@ -142,8 +147,10 @@ void clone_set_up_child(struct task *task)
 		tracee_park(&task->tracee);
 	}
 	/* Even if it is dead already: its stream has been named, and must end. */
-	if (task->new_stream && window_renew(task, task->new_stream))
+	if (task->new_stream && window_renew(task, task->new_stream)) {
 		mapped_files_tell(task->process->group);
+		guard_inherit(task);
+	}
 	/* In the leader, the kernel has written the same. */
 	if (task->tid_address)
 		task_write(task, task->tid_address, &task->leader_tid, sizeof(task->leader_tid));

@@ -212,10 +212,13 @@ static void consider_mapping(struct task *task, const Dmvx__Annex *annex, Dmvx__
 static void place(struct task *task, int file)
 {
 	struct call *call = &task->call;
+	u64 length = argument(call, MAP_ARG_LENGTH), *address = &call->registers[MAP_ARG_ADDRESS];
+	bool is_free = !take_hint(task, file) && names_no_address(call);
 
-	if (!take_hint(task, file) && task->in_hand.mapped.may_write && names_no_address(call))
-		call->registers[MAP_ARG_ADDRESS] =
-			traps_place(task, argument(call, MAP_ARG_LENGTH));
+	if (is_free && task->in_hand.mapped.may_write)
+		*address = traps_place(task, length);
+	else if (is_free && is_shared(call) && !task->in_hand.mapped.file)
+		*address = traps_place_anonymous(task, length);
 	task->process->attributes.maps_shared |= is_shared(call);
 }
 

@@ -14,10 +14,6 @@ enum {
 	MAP_ARG_OFFSET,
 };
 
-#define SHARING_NOTICE                                                                     \
-	"processes that share writable memory take turns, so together they use one core; " \
-	"replication.shared-memory = free lifts that, if nothing they read there reaches a call"
-
 extern const struct hooks unmap_hooks, remap_hooks, stores_hooks, attach_hooks, detach_hooks,
 	remove_segment_hooks;
 
@@ -55,6 +51,9 @@ struct sharing {
 };
 
 struct sharing call_shares(struct task *task);
+
+/* For a clone: whether the child will be a process of its own that shares writable memory. */
+bool fork_shares_memory(struct task *task);
 
 /* A range of a file, of at most MAPPED_SIZE_MAX, in which the stores are to be compared. */
 struct stretch {

@@ -2,8 +2,10 @@
  * Asides: lockstep entries that are no call of the program's. Only the leader knows which file a
  * descriptor leads to, so it alone decides when one is due, and puts it before the record of the
  * task's call. A follower's task stands at that same call by then, and its monitor deals with
- * the aside and goes on waiting for the record.
+ * the aside and goes on waiting for the record. It treats a touch that its task has left out
+ * in the same way.
  */
+#include "monitor/flow/crews.h"
 #include "monitor/flow/internal.h"
 
 /* Returns the task's own call, for the caller to put back. */
@@ -33,15 +35,19 @@ void aside_agree(struct task *task, enum row_number row, const Dmvx__Annex *anne
 
 bool is_aside(const struct record *header)
 {
-	return header->type == RECORD_ENTRY &&
-	       (header->row == ROW_mapped_stores || header->row == ROW_join);
+	return header->type == RECORD_TOUCH ||
+	       (header->type == RECORD_ENTRY &&
+		(header->row == ROW_mapped_stores || header->row == ROW_join));
 }
 
 bool aside_follow(struct task *task, const struct received *record)
 {
+	if (record->header.type == RECORD_TOUCH)
+		return crews_follow(task, record);
 	struct call own = step_aside(task, record->header.row);
-	bool fits = record->header.row == ROW_join ? join_follow(task, record)
-						   : stores_follow(task, record);
+	bool fits = record->header.row != ROW_join ? stores_follow(task, record)
+		    : record->annex->crew	   ? crews_follow(task, record)
+						   : join_follow(task, record);
 
 	task->call = own;
 	return fits;

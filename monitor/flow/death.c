@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/touches.h"
 #include "monitor/mapped/mapped.h"
 
 #define POLL_SECONDS 0.001
@@ -29,6 +30,7 @@ static void end_process(struct process *process)
 
 	LIST_FOREACH (task, &process->tasks, link) {
 		if (group_seats(task)) {
+			touches_note_death(task);
 			end_stream(task);
 			break;
 		}

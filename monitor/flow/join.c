@@ -7,8 +7,12 @@
  * followers, in the old stream, where the new one stands. Each waits until it has got that far, and
  * moves. So every variant's group gains the process at the same place in its stream.
  */
+#include "monitor/flow/join.h"
+
 #include "monitor/calls/mappings.h"
+#include "monitor/flow/crews.h"
 #include "monitor/flow/internal.h"
+#include "monitor/mapped/crew.h"
 
 #define POLL_SECONDS 0.0005
 
@@ -44,7 +48,6 @@ static void join(struct task *task, struct group *group, u32 slot)
 	/* Even if it has died meanwhile, since the followers' tasks have moved. */
 	visit_end(group, slot);
 	move(task, group, slot);
-	notice(SHARING_NOTICE);
 }
 
 /* Two processes that map a file at the same moment would each find that nobody else has it. */
@@ -63,22 +66,16 @@ static bool is_passing(const struct group *group)
 	return group->is_left || group->casualty.killed;
 }
 
-/* Returns false once there is nothing more to try. */
-static bool try_to_join(struct task *task, struct sharing sharing)
+bool join_group(struct task *task, struct group *group)
 {
-	u32 file = sharing.file->number;
-	struct group *group = views_elsewhere(task, file, !sharing.writes);
-	s64 slot = group ? group_free_slot(group) : 0;
+	s64 slot = group_free_slot(group);
 
-	if (is_being_mapped(task, file) || (group && is_passing(group))) {
+	if (is_passing(group)) {
 		fiber_sleep(POLL_SECONDS);
 		return true;
 	}
-	if (!group)
-		return false;
 	if (!is_alone(task) || slot < 0 || group->buffer_fd < 0) {
-		notice("%s shares a mapped file with another process, but cannot take turns with "
-		       "it: it "
+		notice("%s shares memory with another process, but cannot take turns with it: it "
 		       "has threads, or shares other memory already; that may raise a false alarm",
 		       task->process->executable);
 		return false;
@@ -89,10 +86,33 @@ static bool try_to_join(struct task *task, struct sharing sharing)
 	return true;
 }
 
+/* Returns false once there is nothing more to try. */
+static bool try_to_join(struct task *task, struct sharing sharing)
+{
+	u32 file = sharing.file->number;
+	struct group *group = views_elsewhere(task, file, !sharing.writes);
+	bool maps_for_writing = sharing.writes && !(task->call.row->flags & ROW_CHANGES);
+
+	if (crew_is_guarded(task->process) && (group || maps_for_writing)) {
+		crews_fall_back(task, SHARES_A_FILE);
+		return true;
+	}
+	if (is_being_mapped(task, file)) {
+		fiber_sleep(POLL_SECONDS);
+		return true;
+	}
+	if (!group || !join_group(task, group))
+		return false;
+	crews_note_turns(SHARES_A_FILE);
+	return true;
+}
+
 void join_sharers(struct task *task)
 {
 	struct sharing sharing = call_shares(task);
 
+	if (task->call.row->hook == HOOK_CLONE)
+		crews_before_fork(task);
 	if (!sharing.file)
 		return;
 	while (!task->tracee.dead && try_to_join(task, sharing))

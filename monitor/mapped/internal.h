@@ -12,8 +12,10 @@
 struct space {
 	struct count users;
 	TAILQ_HEAD(view_list, view) views;
-	u64 arena;    /* Where watched views go. */
-	bool inexact; /* A process that shared it may have unmapped one without a trap. */
+	u64 arena;	       /* Where watched views go. */
+	bool inexact;	       /* A process that shared it may have unmapped one without a trap. */
+	u64 anonymous_used;    /* Of the arena's upper half. */
+	struct member *member; /* NULL unless it is in a crew. */
 };
 
 struct space *space_of(struct process *process);

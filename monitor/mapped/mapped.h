@@ -140,6 +140,10 @@ struct group *views_elsewhere(const struct task *task, u32 file, bool only_watch
 /* traps.c. Where to put a watched view of that size; 0 leaves it to the kernel. */
 u64 traps_place(struct task *task, u64 size);
 
+/* The same for anonymous shared memory, which can be guarded only if it lies in the arena. */
+u64 traps_place_anonymous(struct task *task, u64 size);
+bool traps_in_arena(const struct process *process, struct range addresses);
+
 /* Makes munmap, mprotect and madvise trap for those addresses. */
 void traps_cover(struct task *task, struct range addresses);
 

@@ -130,3 +130,25 @@ u64 traps_place(struct task *task, u64 size)
 		       ? place
 		       : 0;
 }
+
+/* Such memory has no view, so the places go round the arena's upper half. They are only hints. */
+u64 traps_place_anonymous(struct task *task, u64 size)
+{
+	struct space *space = space_of(task->process);
+	u64 half = ARENA_SIZE / 2, room = ROUND_UP(smaller(size, half), UNIT) + UNIT;
+
+	if (!space->arena)
+		space->arena = choose_arena(task);
+	if (!space->arena || room > half)
+		return 0;
+	space->anonymous_used =
+		(space->anonymous_used + room > half ? 0 : space->anonymous_used) + room;
+	return space->arena + half + space->anonymous_used - room;
+}
+
+bool traps_in_arena(const struct process *process, struct range addresses)
+{
+	u64 start = process->space ? process->space->arena : 0;
+
+	return start && range_covers((struct range){ start, start + ARENA_SIZE }, addresses);
+}

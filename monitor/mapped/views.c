@@ -1,6 +1,6 @@
 /* Where each process has files mapped. */
 #include "base/slab.h"
-#include "monitor/mapped/internal.h"
+#include "monitor/mapped/member.h"
 
 static struct slab_type space_slabs = SLAB_TYPE(struct space);
 static struct slab_type view_slabs = SLAB_TYPE(struct view);
@@ -115,7 +115,9 @@ void views_inherit(struct process *child, struct process *parent)
 		return;
 	}
 	space_of(child)->arena = space->arena;
+	child->space->anonymous_used = space->anonymous_used;
 	child->space->inexact = space->inexact;
+	member_inherit(child->space, space);
 	FOR_EACH_VIEW(view, parent)
 	if (!view->stays_at_fork)
 		insert_before(child->space, NULL, view);
@@ -125,6 +127,7 @@ void views_leave(struct process *process)
 {
 	if (process->space && !count_down(&process->space->users)) {
 		views_remove(process, EVERYTHING);
+		member_leave(process->space);
 		slab_free(&space_slabs, process->space);
 	}
 	process->space = NULL;

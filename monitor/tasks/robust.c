@@ -47,7 +47,7 @@ void robust_watch(struct task *task)
 {
 	if (task->stops_at_death || !tasks.setup.role->takes_signals ||
 	    !task->process->attributes.maps_shared ||
-	    count_read(&task->process->group->task_count) < 2)
+	    (count_read(&task->process->group->task_count) < 2 && !task->seat.slot->guarded))
 		return;
 	task->stops_at_death = true;
 	ptrace(PTRACE_SETOPTIONS, task->tracee.tid, NULL, TRACE_OPTIONS | PTRACE_O_TRACEEXIT);
@@ -86,6 +86,9 @@ void robust_hold(pid_t tid)
 		ptrace(PTRACE_CONT, tid, NULL, NULL);
 		return;
 	}
+	/* Where it was killed tells whether it has made a touch: see flow/touches.c. */
+	if (task->tracee.running)
+		registers_get(tid, &task->tracee.now);
 	task->tracee.exiting = true;
 	task->held_until = ev_time() + tasks.setup.plan->timeout_ms / 1000.0;
 	if (lets_die(task) || ev_is_active(&timer))
