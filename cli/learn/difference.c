@@ -1,4 +1,5 @@
 /* Decides which setting, if any, may answer a divergence: the narrowest, and in doubt none. */
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,8 +16,9 @@
 /* What the report says of a divergence. */
 struct symptoms {
 	char *summary, *executable, *descriptor;
-	bool in_output; /* The variants made the same call, and wrote different bytes. */
-	bool on_socket, on_stderr;
+	bool in_output;	  /* The variants made the same call, and wrote different bytes. */
+	const char *log;  /* "/dev/stderr" or "/dev/log", if the output went there. */
+	bool on_socket;	  /* Other than the system log's. */
 	bool has_address; /* A whole one is among what differs. */
 	bool is_text;	  /* All that the report shows of the output is. */
 	bool differs_in_text;
@@ -52,6 +54,19 @@ static void inspect_output(struct symptoms *symptoms, const char *hex, const cha
 	}
 }
 
+/* The name by which a policy exempts the log that the descriptor leads to, or NULL. */
+static const char *shared_log(const char *fd, const char *descriptor)
+{
+	char errors[PATH_MAX + 1] = "";
+	AUTO_FREE char *syslog = realpath("/dev/log", NULL);
+	const char *peer = descriptor[0] == '/' ? NULL : strstr(descriptor, ", peer ");
+
+	if (!strcmp(fd, "2") && readlink("/proc/self/fd/2", errors, PATH_MAX) > 0 &&
+	    !strcmp(errors, descriptor))
+		return "/dev/stderr";
+	return syslog && peer && !strcmp(peer + strlen(", peer "), syslog) ? "/dev/log" : NULL;
+}
+
 static struct symptoms read_symptoms(const json_t *divergence)
 {
 	const json_t *leader = variant(divergence, 0);
@@ -63,13 +78,16 @@ static struct symptoms read_symptoms(const json_t *divergence)
 		.executable = field_text(leader, "executable"),
 		.descriptor = field_text(leader, "descriptor"),
 		.in_output = field_is(divergence, "kind", "data"),
-		.on_stderr = !strcmp(fd, "2"),
 		.has_address = has_cause(divergence, "leaked-pointer"),
 		.is_text = true,
 		.differs_in_text = true,
 	};
 
-	symptoms.on_socket = !strncmp(symptoms.descriptor, "socket", strlen("socket"));
+	symptoms.log = shared_log(fd, symptoms.descriptor);
+	symptoms.on_socket =
+		!symptoms.log && (!strncmp(symptoms.descriptor, "socket", strlen("socket")) ||
+				  field_is(leader, "call_name", "sendto") ||
+				  field_is(leader, "call_name", "sendmsg"));
 	inspect_output(&symptoms, first, second);
 	inspect_output(&symptoms, second, first);
 	return symptoms;
@@ -105,7 +123,7 @@ static const char *objection(const struct lesson *lesson, const struct symptoms 
 	if (!symptoms->has_address && !has_cause(divergence, "unknown") &&
 	    !has_cause(divergence, "uninitialised"))
 		return "it does not look like a harmless use of addresses";
-	if (symptoms->in_output && !*symptoms->descriptor)
+	if (symptoms->in_output && !symptoms->on_socket && !*symptoms->descriptor)
 		return "it is not known where the output went";
 	return NULL;
 }
@@ -189,8 +207,9 @@ static const char *answer(struct draft *draft, const struct lesson *lesson,
 
 	if (why_not)
 		return why_not;
-	if (symptoms->in_output && symptoms->has_address && is_plain_file(symptoms->descriptor))
-		return relax(draft, "files", "unchecked", symptoms->descriptor,
+	if (symptoms->in_output && symptoms->has_address &&
+	    (symptoms->log || is_plain_file(symptoms->descriptor)))
+		return relax(draft, "files", "unchecked", symptoms->log ?: symptoms->descriptor,
 			     "The program printed an address to this file.");
 	return relax_layout(draft, lesson, symptoms);
 }

@@ -22,7 +22,7 @@ static const char *const prices[] = {
 
 /* How many of the run's calls the policy would keep in process at that level. */
 static u64 fast_calls(const struct policy *policy, enum level level, const struct lesson *lesson,
-		      u64 local_opens)
+		      u64 opens)
 {
 	static struct policy trial;
 	static struct plan plan;
@@ -34,7 +34,7 @@ static u64 fast_calls(const struct policy *policy, enum level level, const struc
 	trial.level = level;
 	policy_compile(&trial, &plan);
 	for (unsigned row = 0; row < ROW_COUNT; row++) {
-		u64 count = row == ROW_openat ? local_opens : field_count(calls, rows[row].name);
+		u64 count = row == ROW_openat ? opens : field_count(calls, rows[row].name);
 
 		if (plan.route[row] == ROUTE_FAST)
 			fast += count;
@@ -54,6 +54,31 @@ static u64 all_calls(const struct lesson *lesson)
 	return all;
 }
 
+static u64 reading_opens(const struct lesson *lesson)
+{
+	const json_t *folders = json_object_get(lesson->observation, "folders");
+	u64 opens = 0;
+
+	for (size_t i = 0; i < json_array_size(folders); i++)
+		opens += field_count(json_array_get(folders, i), "opens") +
+			 field_count(json_array_get(folders, i), "indirect_opens");
+	return opens;
+}
+
+/* That level is looser than the default, and only for speed, so the choice is left to the reader.
+ */
+static void note_level_process(struct draft *draft, const struct lesson *lesson, u64 worthwhile)
+{
+	if (draft->policy.level < LEVEL_PROCESS &&
+	    fast_calls(&draft->policy, LEVEL_PROCESS, lesson, reading_opens(lesson)) >= worthwhile)
+		draft_note(
+			draft,
+			"The program often opened files for reading, made sockets or set signal "
+			"handlers. monitor.level = process would make that faster, but a hijacked "
+			"leader could then read any file that the program may, before it is "
+			"stopped.");
+}
+
 void learn_level(struct draft *draft, const struct lesson *lesson, u64 local_opens)
 {
 	const struct policy *policy = &draft->policy;
@@ -63,6 +88,7 @@ void learn_level(struct draft *draft, const struct lesson *lesson, u64 local_ope
 
 	while (most - (fast = fast_calls(policy, level, lesson, local_opens)) >= hot)
 		level++;
+	note_level_process(draft, lesson, most + hot);
 	if (level == LEVEL_NONE)
 		complain(
 			"warning: no call was hot among the run's %lu; was the program under load?",

@@ -13,7 +13,7 @@
 
 /* The highest level keeps the run fast. The monitor still counts every call, by samples. */
 static const char *const settings[] = {
-	"--set=monitor.level=connection",
+	"--set=monitor.level=process",
 	"--set=monitor.checking=strict",
 	"--set=failure.on-divergence=detach",
 	"--set=failure.on-follower-loss=stop",

@@ -45,6 +45,8 @@ static int open_connection(void)
 
 static int open_log(const char *path)
 {
+	if (!strcmp(path, "stderr"))
+		return STDERR_FILENO;
 	if (!strcmp(path, "socket"))
 		return open_connection();
 	return strcmp(path, "-") ? check(open(path, O_WRONLY | O_CREAT | O_APPEND, 0600)) : 1;

@@ -63,6 +63,12 @@ def test_stray_bytes_get_congruent_at_most(bed):
     expect_equal(settings(bed), ["layout = congruent", "level = none"], "the settings")
 
 
+def test_standard_error(bed):
+    expect_equal(learn_anew(bed, "print", "stderr"), ["level = none", "unchecked = /dev/stderr"],
+                 "the settings")
+    bed.start(subject(bed, "print", "stderr"), "--policy", POLICY).finish()
+
+
 def test_a_device_is_never_unchecked(bed):
     expect_equal(learn_anew(bed, "print", "/dev/null"), ["layout = same-data", "level = none"],
                  "the settings")

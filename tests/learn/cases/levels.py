@@ -6,7 +6,7 @@ from testbed.checks import expect, expect_equal, expect_in
 from testbed.run import CANNOT_START
 from testbed.sandbox import WORK
 
-from .common import SITE, learn, learn_anew, make, subject
+from .common import SITE, comments, learn, learn_anew, make, subject
 
 
 def test_each_level(bed):
@@ -20,6 +20,14 @@ def test_each_level(bed):
 def test_cold_calls_raise_nothing(bed):
     found = learn_anew(bed, "times", "500", "id", "-", "times", "20", "socket", "rw")
     expect_equal(found, ["level = base"], "the settings")
+
+
+def test_level_process_gets_only_a_comment(bed):
+    found = learn_anew(bed, "times", "200", "read", "/etc/passwd")
+    expect_equal(found, ["level = connection"], "the settings")
+    expect_in("level = process would", comments(), "the policy")
+    learn_anew(bed, "times", "200", "read", make(SITE / "page"))
+    expect("level = process" not in comments(), "it is advised though a local tree does as well")
 
 
 def test_no_load(bed):

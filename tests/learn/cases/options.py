@@ -14,8 +14,8 @@ def lines():
 
 def test_a_shipped_policy_is_included(bed):
     program = subject(bed, "seek", WORK / "data", "print-code", LOG)
-    learn(bed, program, "--policy", "redis", "-o", POLICY)
-    expect_equal(lines(), ["include = redis", f"unchecked = {LOG}"], "the policy")
+    learn(bed, program, "--policy", "mariadb", "-o", POLICY)
+    expect_equal(lines(), ["include = mariadb", f"unchecked = {LOG}"], "the policy")
     bed.start(program, "--policy", POLICY).finish()
 
 
