@@ -1,10 +1,46 @@
 """Debian's servers with the configuration that their packages installed."""
 
+import itertools
 import socket
+import threading
 from pathlib import Path
 
-from testbed.checks import Skip, call, expect_equal, need
-from testbed.sandbox import WORK, has_other_users
+from testbed.checks import PATIENCE, Command, Skip, call, expect_equal, need
+from testbed.run import Run
+from testbed.sandbox import WORK, has_other_users, mount_empty
+
+SYSLOG = Path("/run/syslog")
+MESSAGES = Path("/var/log/messages")
+UPSTREAM = 5353
+FAR_ADDRESS = "192.0.2.200"
+
+
+def cover(folder):
+    """What is written to the folder from now on stays inside the sandbox."""
+    layers = WORK / "layers" / folder.replace("/", "-")
+    for name in "upper", "work":
+        (layers / name).mkdir(parents=True)
+    call("mount", "-n", "-t", "overlay", "overlay", folder, "-o",
+         f"lowerdir={folder},upperdir={layers}/upper,workdir={layers}/work")
+
+
+def start_syslog():
+    """Without one, servers would skip the calls that log. /dev/log is a link, as with systemd."""
+    cover("/dev")
+    call("mount", "-n", "-t", "devpts", "devpts", "/dev/pts", "-o", "gid=5,mode=620")
+    mount_empty(Path("/dev/shm"))
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    listener.bind(str(SYSLOG))
+    SYSLOG.chmod(0o666)
+    Path("/dev/log").unlink(missing_ok=True)
+    Path("/dev/log").symlink_to(SYSLOG)
+
+    def receive():
+        while True:
+            append(MESSAGES, listener.recv(1 << 16).decode(errors="replace") + "\n")
+
+    MESSAGES.touch()
+    threading.Thread(target=receive, daemon=True).start()
 
 
 def prepare(program, *folders):
@@ -13,11 +49,8 @@ def prepare(program, *folders):
     if not has_other_users():
         raise Skip("the server changes user, which takes a real root")
     for folder in "/etc", *folders:
-        layers = WORK / "layers" / folder.replace("/", "-")
-        for name in "upper", "work":
-            (layers / name).mkdir(parents=True)
-        call("mount", "-n", "-t", "overlay", "overlay", folder, "-o",
-             f"lowerdir={folder},upperdir={layers}/upper,workdir={layers}/work")
+        cover(folder)
+    start_syslog()
     replace("/etc/hosts", f"127.0.0.1 localhost {socket.gethostname()}\n192.0.2.2 client\n")
     replace("/etc/resolv.conf", "nameserver 127.0.0.1\n")
     return path
@@ -46,22 +79,77 @@ def add_user():
     return home
 
 
-def start(bed, port, command, *options):
-    # In a session of its own, as under systemd: Apache signals its whole process group.
-    run = bed.start(command, *options, prefix=["setsid"])
-    run.until(lambda: bed.leader.call("ss", "-Hltun", f"sport = :{port}"), "the server to listen")
-    return run
-
-
-def stop(bed, run, status=0):
-    """The status is the one with which the server natively answers SIGTERM."""
-    expect_equal(run.process.poll(), None, "the server's status before SIGTERM")
-    run.process.terminate()
-    run.finish(status)
-    bed.expect_nothing_left()
-
-
 def dig(bed, *question):
     """The answer, or what went wrong. These servers answer only their own host at first."""
     return bed.leader.text("sh", "-c", '"$@" || :', "sh", need("dig"), "@127.0.0.1", "+short",
-                           "+timeout=30", *question).strip()
+                           "+timeout=10", *question).strip()
+
+
+def start_name_server(bed):
+    """A native one, which has the same address for every name below far.test."""
+    configuration = WORK / "upstream.conf"
+    configuration.write_text(f"""
+        server:
+            interface: 127.0.0.1@{UPSTREAM}
+            username: ""
+            use-syslog: no
+            local-zone: "." refuse
+            local-zone: "far.test." redirect
+            local-data: "far.test. 1 A {FAR_ADDRESS}"
+    """)
+    run = bed.start([need("unbound"), "-d", "-p", "-c", configuration], protected=False)
+    run.until(lambda: bed.leader.listens(UPSTREAM), "the other name server")
+    return run
+
+
+class Service:
+    """A server and its clients. Making one prepares the host, and it can be started many times."""
+
+    policy: str
+    port: int
+    command: Command
+    # With which it natively answers SIGTERM.
+    stop_status = 0
+    # What a client must send before bytes of its choice, for the server to read those in one piece.
+    opening = b""
+    run: Run
+
+    def __init__(self, bed):
+        self.bed = bed
+        self.helpers = []
+        self.numbers = itertools.count(1)
+
+    def start(self, *options, wrapper=(), protected=True):
+        # In a session of its own, as under systemd: Apache signals its whole process group.
+        self.run = self.bed.start([*wrapper, *self.command], *options, protected=protected,
+                                  prefix=["setsid"])
+        self.run.until(self.is_ready, "the server to be ready")
+
+    def is_ready(self):
+        return self.bed.leader.call("ss", "-Hltun", f"sport = :{self.port}")
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), PATIENCE)
+
+    def work(self):
+        """One round of what its clients do."""
+        raise NotImplementedError
+
+    def reload(self):
+        """Returns once the server has shown that it did."""
+        raise NotImplementedError
+
+    def signal_until(self, number, log, words):
+        """Sends a signal, and waits for the words to be in the log once more."""
+        before = log().count(words)
+        self.run.signal(number)
+        self.run.until(lambda: log().count(words) > before, f"the log to say '{words}'")
+
+    def stop(self):
+        expect_equal(self.run.process.poll(), None, "the server's status before SIGTERM")
+        self.run.process.terminate()
+        self.run.finish(self.stop_status)
+        self.expect_gone()
+
+    def expect_gone(self):
+        self.bed.expect_nothing_left(but=[helper.pid for helper in self.helpers])
