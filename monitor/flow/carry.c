@@ -210,6 +210,8 @@ static void on_interrupt(struct task *task)
 	} else if (watch_finds_spin(task)) {
 		tracee_park(&task->tracee);
 		carry_pseudo(task, ROW_spin, 0);
+	} else if (watch_wants_preempted(task)) {
+		leader_preempts(task);
 	}
 }
 

@@ -31,7 +31,7 @@ struct preemption {
 	enum finding_kind worst;
 	bool has_objections;
 	struct {
-		bool raised;
+		u32 count;
 		u32 value;
 	} objections[SCENE_WORDS];
 	u32 ahead;
@@ -76,7 +76,7 @@ void preempt_heard(struct task *task, const Dmvx__Verdict *verdict)
 			finding.kind == FINDING_ASTRAY ? &landmark->final : &landmark->first;
 		size_t word = finding.objections[i] % SCENE_WORDS;
 
-		preemption->objections[word].raised = true;
+		preemption->objections[word].count++;
 		preemption->objections[word].value = scene->words[word];
 		preemption->has_objections = true;
 	}
@@ -100,12 +100,16 @@ static enum finding_kind ask(struct preemption *preemption, struct landmark *lan
 	return preemption->worst;
 }
 
-/* A slow count would have moved while the leader got ahead. A word that has not merely differs. */
+/*
+ * A slow count moves while the leader gets ahead, and then raises no second objection. Any other
+ * word merely differs between the variants.
+ */
 static void overrule(const struct preemption *preemption, struct scene *scene)
 {
 	for (size_t i = 0; i < SCENE_WORDS; i++)
-		if (preemption->objections[i].raised &&
-		    preemption->objections[i].value == scene->words[i])
+		if (preemption->objections[i].count > peers_count() ||
+		    (preemption->objections[i].count &&
+		     preemption->objections[i].value == scene->words[i]))
 			scene->words[i] = UNSEEN;
 }
 

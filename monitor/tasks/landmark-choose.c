@@ -51,6 +51,16 @@ static void search_free(struct choosing *search)
 	snapshot_free(&search->snapshot);
 }
 
+/* What a loop calls is more likely to be used for other things too, and to depend on addresses. */
+static u64 outermost_frame(struct tracee *tracee)
+{
+	u64 sp = registers_sp(&tracee->site);
+
+	for (unsigned steps = 0; steps < STEPS_MAX / 2 && trap_step(tracee); steps++)
+		sp = larger(sp, registers_sp(&tracee->site));
+	return sp;
+}
+
 /*
  * Steps to where a trap fits. If it may look around, it prefers a place where no branch is likely
  * to lead into the middle of the jump: a long instruction, or a branch's own target.
@@ -58,14 +68,16 @@ static void search_free(struct choosing *search)
 static bool place_trap(struct choosing *search, bool looks_around)
 {
 	struct tracee *tracee = &search->task->tracee;
+	u64 sp = looks_around ? outermost_frame(tracee) : 0;
 	u64 pc = registers_pc(&tracee->site), last = pc;
 
 	for (unsigned steps = 0; steps < STEPS_MAX; steps++) {
 		unsigned displaced = stub_displaces(tracee, pc);
+		bool is_good = (displaced == 1 || pc < last) && registers_sp(&tracee->site) >= sp;
 
-		if (displaced &&
-		    (!looks_around || displaced == 1 || pc < last || steps > STEPS_MAX / 2)) {
+		if (displaced && (!looks_around || is_good || steps > STEPS_MAX / 2)) {
 			pursuit_move_trap(search->pursuit, TRAP_STUB, pc);
+			search->scout->moving = 0;
 			snapshot_free(&search->snapshot);
 			return pursuit_run(search->pursuit, search->quiet) == CHASE_SPRUNG;
 		}
@@ -317,7 +329,8 @@ static bool note_first_visit(struct choosing *search)
 	landmark->term_count = trap->term_count;
 	memcpy(landmark->terms, trap->terms, sizeof(trap->terms));
 	memset(landmark->final_values, 0, sizeof(landmark->final_values));
-	scene_take(&landmark->first, search->task, &search->atlas);
+	if (!landmark->repeats)
+		scene_take(&landmark->first, search->task, &search->atlas, search->scout->moving);
 	return true;
 }
 
@@ -335,7 +348,7 @@ static bool note_final_visit(struct choosing *search)
 	for (u32 i = 0; i < trap->term_count; i++)
 		landmark->final_values[i] =
 			shows_address(search, &trap->terms[i]) ? UNSEEN : trap->terms[i].value;
-	scene_take(&landmark->final, search->task, &search->atlas);
+	scene_take(&landmark->final, search->task, &search->atlas, search->scout->moving);
 	return true;
 }
 
@@ -358,6 +371,9 @@ static bool refine(struct choosing *search)
 			continue;
 		}
 		cpu_state_get(&search->task->tracee, &search->now);
+		for (unsigned i = 0; i < CPU_PC; i++)
+			search->scout->moving |=
+				(u32)(search->then.general[i] != search->now.general[i]) << i;
 		if (!tell_apart(search))
 			break;
 	}

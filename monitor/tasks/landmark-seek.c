@@ -136,14 +136,17 @@ static struct finding seek_first_visit(struct seeking *search)
 		trap->left = trap->term_count ? TRAP_NEVER : 1;
 		if (!spring(search))
 			return best;
+		if (search->landmark->repeats) {
+			if (has_come_round(search))
+				return (struct finding){ .kind = FINDING_FOUND };
+			continue;
+		}
 		struct finding finding = scene_compare(
 			&search->landmark->first, search->pursuit->task, &search->atlas, &best);
 
-		if (!finding.objection_count &&
-		    (!search->landmark->repeats || has_come_round(search)))
+		if (!finding.objection_count)
 			return finding;
-		if (finding.objection_count &&
-		    (!best.objection_count || finding.objection_count < best.objection_count))
+		if (!best.objection_count || finding.objection_count < best.objection_count)
 			best = finding;
 	}
 }

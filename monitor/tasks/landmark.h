@@ -53,6 +53,7 @@ struct finding {
 struct scout {
 	struct pursuit pursuit;
 	struct landmark landmark;
+	u32 moving; /* A bit for each register that has differed between visits to this place. */
 	bool has_place; /* Otherwise the next attempt chooses a new instruction. */
 };
 
@@ -66,8 +67,9 @@ bool landmark_is_valid(const struct landmark *landmark);
 struct finding landmark_seek(struct pursuit *pursuit, const struct landmark *landmark,
 			     u64 (*more)(struct pursuit *pursuit));
 
-/* scene.c */
-void scene_take(struct scene *scene, const struct task *task, const struct atlas *atlas);
+/* scene.c. What a moving register points to is left out: each variant has other things near it. */
+void scene_take(struct scene *scene, const struct task *task, const struct atlas *atlas,
+		u32 moving);
 
 /* A word that is among the objections already need not be near to be one again. */
 struct finding scene_compare(const struct scene *leaders, const struct task *task,

@@ -60,12 +60,14 @@ static void put_memory(struct painter *painter, u64 from, u64 end, size_t count)
 		put_word(painter, i < readable ? words[i] : (u64)UNSEEN << 32 | UNSEEN);
 }
 
-/* A register that points into a library is most often left over from the start. */
+/* A register that points into a module is most often left over from the start. */
 static void put_pointee(struct painter *painter, u64 pointer, size_t count)
 {
 	const struct mapping *mapping = atlas_find(painter->atlas, pointer);
+	bool is_bss = mapping && mapping > painter->atlas->mappings && *mapping[-1].name == '/' &&
+		      mapping[-1].range.end == mapping->range.start;
 
-	bool is_data = mapping && mapping->writable && *mapping->name != '/';
+	bool is_data = mapping && mapping->writable && *mapping->name != '/' && !is_bss;
 
 	put_memory(painter, pointer, is_data ? mapping->range.end : 0, count);
 }
@@ -102,7 +104,8 @@ static void choose_blocks(struct scene *scene, const struct task *task, const st
 	}
 }
 
-static void paint(struct scene *scene, const struct task *task, const struct atlas *atlas)
+static void paint(struct scene *scene, const struct task *task, const struct atlas *atlas,
+		  u32 moving)
 {
 	struct painter painter = { scene->words, task, atlas };
 	struct range data = static_data(task, atlas);
@@ -111,7 +114,7 @@ static void paint(struct scene *scene, const struct task *task, const struct atl
 	cpu_state_get(&task->tracee, &cpu);
 	for (unsigned i = 0; i < CPU_PC; i++) {
 		put_word(&painter, cpu.general[i]);
-		put_pointee(&painter, cpu.general[i], POINTEE_WORDS);
+		put_pointee(&painter, moving >> i & 1 ? 0 : cpu.general[i], POINTEE_WORDS);
 	}
 	put_pointee(&painter, cpu.general[CPU_SP] - STACK_BELOW,
 		    STACK_BELOW / sizeof(u64) + STACK_WORDS);
@@ -120,10 +123,10 @@ static void paint(struct scene *scene, const struct task *task, const struct atl
 			   !i || scene->blocks[i] ? data.end : 0, BLOCK_WORDS);
 }
 
-void scene_take(struct scene *scene, const struct task *task, const struct atlas *atlas)
+void scene_take(struct scene *scene, const struct task *task, const struct atlas *atlas, u32 moving)
 {
 	choose_blocks(scene, task, atlas);
-	paint(scene, task, atlas);
+	paint(scene, task, atlas, moving);
 }
 
 static bool has_objected(const struct finding *finding, u16 word)
@@ -140,7 +143,7 @@ struct finding scene_compare(const struct scene *leaders, const struct task *tas
 	AUTO_FREE struct scene *own = memcpy(must(malloc(sizeof(*own))), leaders, sizeof(*own));
 	struct finding finding = { .kind = FINDING_FOUND };
 
-	paint(own, task, atlas);
+	paint(own, task, atlas, 0);
 	for (u16 i = 0; i < SCENE_WORDS && finding.objection_count < OBJECTIONS_MAX; i++) {
 		u64 distance = smaller(leaders->words[i] - own->words[i],
 				       own->words[i] - leaders->words[i]);

@@ -172,8 +172,8 @@ bool watch_finds_spin(struct task *task)
 	u64 steps = larger(watch->probe_after * STEPS_PER_TICK, tasks.setup.role->spin_steps_min);
 
 	/* A landmark finds a long cycle at less cost than stepping does. */
-	if (can_preempt(task->process->group) && steps > 2UL * STEPS_PER_TICK)
-		return false;
+	if (can_preempt(task->process->group))
+		steps = STEPS_PER_TICK;
 	if (load_acquire(&task->seat.slot->in_call) || !tracee_find_spin(&task->tracee, steps))
 		return false;
 	watch->probe_after = 0;

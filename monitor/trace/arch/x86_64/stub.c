@@ -192,17 +192,19 @@ static bool put_displaced(struct builder *builder, const struct tracee *tracee, 
 {
 	u8 code[ZYDIS_MAX_INSTRUCTION_LENGTH];
 	struct instruction instruction;
+	bool has_left = false;
 	u64 pc = start;
 
 	for (stub->displaced_count = 0;; stub->displaced_count++) {
 		stub->displaced[stub->displaced_count].original = pc;
 		stub->displaced[stub->displaced_count].copy = here(builder);
-		if (pc - start >= JUMP_SIZE)
+		if (pc - start >= JUMP_SIZE || has_left)
 			break;
 		if (!decode_at(tracee, pc, &instruction, code) ||
 		    !put_copy(builder, &instruction, code, pc))
 			return false;
 		pc += instruction.info.length;
+		has_left = instruction.info.mnemonic == ZYDIS_MNEMONIC_JMP;
 		if (pc - start < JUMP_SIZE && may_end_code(&instruction))
 			return false;
 	}

@@ -1,0 +1,430 @@
+/* Tasks that would keep the turn for ever. Whatever they count must come out equal everywhere. */
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "tests/programs/check.h"
+
+static volatile bool stop;
+
+static void needs_landmarks(void)
+{
+#ifndef __x86_64__
+	skip("a task that makes no call is preempted only on x86-64");
+#endif
+}
+
+static void *stop_later(void *unused)
+{
+	nap(5);
+	stop = true;
+	return unused;
+}
+
+static void until_stopped(uint64_t (*loop)(void))
+{
+	pthread_t thread = start_thread(stop_later, NULL);
+	uint64_t result = loop();
+
+	CONSUME(result);
+	join_thread(thread);
+}
+
+static uint64_t call_stat(void)
+{
+	struct stat status;
+	uint64_t count = 0;
+
+	for (; !stop; count++)
+		OK(stat("/", &status));
+	return count;
+}
+
+CASE(loop_of_stat)
+{
+	until_stopped(call_stat);
+}
+
+static uint64_t call_in_lockstep(void)
+{
+	uint64_t count = 0;
+
+	for (; !stop; count++)
+		OK(chdir("."));
+	return count;
+}
+
+CASE(loop_of_lockstep_calls)
+{
+	until_stopped(call_in_lockstep);
+}
+
+static uint64_t map_and_unmap(void)
+{
+	uint64_t count = 0;
+
+	for (; !stop; count++)
+		OK(munmap(map(PAGE, MAP_PRIVATE, -1), PAGE));
+	return count;
+}
+
+CASE(loop_of_private_calls, .needs = needs_landmarks)
+{
+	until_stopped(map_and_unmap);
+}
+
+static uint64_t count_in_register(void)
+{
+	uint64_t count = 0;
+
+	while (!stop)
+		count++;
+	return count;
+}
+
+CASE(count_in_register, .needs = needs_landmarks)
+{
+	until_stopped(count_in_register);
+}
+
+static __attribute__((noipa)) void add_one(uint64_t **place)
+{
+	++**place;
+}
+
+/* At most places in this loop, no register leads to the count. */
+static uint64_t count_on_heap(void)
+{
+	uint64_t **place = malloc(sizeof(*place));
+
+	*place = calloc(1, MEBIBYTES(1));
+	while (!stop)
+		add_one(place);
+	return **place;
+}
+
+CASE(count_on_heap, .needs = needs_landmarks)
+{
+	until_stopped(count_on_heap);
+}
+
+static uint64_t count_nested(unsigned length)
+{
+	static volatile uint64_t rounds;
+
+	for (; !stop; rounds++)
+		for (volatile unsigned i = 0; i < length; i++)
+			;
+	return rounds;
+}
+
+static uint64_t count_short_rounds(void)
+{
+	return count_nested(1000);
+}
+
+CASE(count_nested, .needs = needs_landmarks)
+{
+	until_stopped(count_short_rounds);
+}
+
+static uint64_t count_long_rounds(void)
+{
+	return count_nested(100 * 1000 * 1000);
+}
+
+CASE(count_nested_slowly, .needs = needs_landmarks)
+{
+	until_stopped(count_long_rounds);
+}
+
+static uint64_t count_in_floating_point(void)
+{
+	double sum = 0;
+
+	while (!stop)
+		sum += 0.25;
+	return (uint64_t)(sum * 4);
+}
+
+CASE(count_in_floating_point, .needs = needs_landmarks)
+{
+	until_stopped(count_in_floating_point);
+}
+
+static uint64_t count_in_long_double(void)
+{
+	long double sum = 0;
+
+	while (!stop)
+		sum += 1;
+	return (uint64_t)sum;
+}
+
+CASE(count_in_long_double, .needs = needs_landmarks)
+{
+	until_stopped(count_in_long_double);
+}
+
+static uint64_t hash(void)
+{
+	uint64_t state = 1;
+
+	while (!stop)
+		state = (state ^ state >> 29) * 0xbf58476d1ce4e5b9 + 1;
+	return state;
+}
+
+CASE(hash_until_stopped, .needs = needs_landmarks)
+{
+	until_stopped(hash);
+}
+
+/* Nothing changes but an address. */
+static uint64_t walk_ring(void)
+{
+	struct node {
+		struct node *next;
+	} *nodes = calloc(10007, sizeof(*nodes)), *at = nodes;
+
+	for (size_t i = 0; i < 10007; i++)
+		nodes[i].next = &nodes[(i + 1) % 10007];
+	while (!stop)
+		at = at->next;
+	return (uint64_t)(at - nodes);
+}
+
+CASE(walk_ring, .needs = needs_landmarks)
+{
+	until_stopped(walk_ring);
+}
+
+/* As redis's threads wait for work. */
+static uint64_t poll_in_rounds(void)
+{
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+	for (;;) {
+		for (uint64_t i = 0; i < 1000000; i++)
+			if (stop)
+				return i;
+		pthread_mutex_lock(&mutex);
+		pthread_mutex_unlock(&mutex);
+	}
+}
+
+CASE(poll_in_rounds, .needs = needs_landmarks)
+{
+	until_stopped(poll_in_rounds);
+}
+
+static uint64_t use_library(void)
+{
+	uint64_t count = 0;
+
+	for (; !stop; count++) {
+		char *text;
+
+		CHECK(asprintf(&text, "%lu", count) > 0 && strtoul(text, NULL, 10) == count);
+		free(text);
+	}
+	return count;
+}
+
+CASE(loop_through_library, .needs = needs_landmarks)
+{
+	until_stopped(use_library);
+}
+
+static void set_stop(int signal)
+{
+	(void)signal;
+	stop = true;
+}
+
+CASE(count_until_timer, .needs = needs_landmarks)
+{
+	handle(SIGALRM, set_stop, 0);
+	alarm_once(50 * 1000);
+	uint64_t count = count_in_register();
+
+	CONSUME(count);
+}
+
+static void *count_with_signals_blocked(void *result)
+{
+	sigset_t all, after;
+
+	sigfillset(&all);
+	CHECK(!pthread_sigmask(SIG_SETMASK, &all, NULL));
+	*(uint64_t *)result = count_in_register();
+	CHECK(!pthread_sigmask(SIG_SETMASK, NULL, &after) && sigismember(&after, SIGTRAP));
+	return NULL;
+}
+
+/* The trap raises SIGTRAP, and the kernel resets the handler of a fault that is blocked. */
+CASE(preemption_leaves_signals_alone, .needs = needs_landmarks)
+{
+	uint64_t count;
+
+	handle(SIGTRAP, count_signal, 0);
+	pthread_t thread = start_thread(count_with_signals_blocked, &count);
+
+	nap(20);
+	stop = true;
+	join_thread(thread);
+	CONSUME(count);
+	CHECK(!signals_counted && !raise(SIGTRAP) && signals_counted == 1);
+}
+
+static volatile unsigned baton;
+
+static void *relay(void *first)
+{
+	uint64_t count = 0;
+
+	for (unsigned mine = first ? 0 : 1; mine < 6; mine += 2, baton++)
+		while (baton != mine)
+			count++;
+	CONSUME(count);
+	return NULL;
+}
+
+CASE(count_in_turns, .needs = needs_landmarks)
+{
+	pthread_t thread = start_thread(relay, NULL);
+
+	relay(&thread);
+	join_thread(thread);
+}
+
+static volatile struct {
+	uint64_t count;
+	bool stop;
+} * board;
+
+static void count_and_sleep(void)
+{
+	for (; !board->stop; board->count++)
+		nap(0);
+}
+
+static void count_and_call(void)
+{
+	for (; !board->stop; board->count++)
+		getppid();
+}
+
+static void just_count(void)
+{
+	while (!board->stop)
+		board->count++;
+}
+
+static void stop_and_continue(void (*run)(void))
+{
+	board = map(PAGE, MAP_SHARED, -1);
+	pid_t child = start_child(run);
+	int status;
+
+	for (int i = 0; i < 2; i++) {
+		for (uint64_t seen = board->count; board->count == seen;)
+			nap(1);
+		OK(kill(child, SIGSTOP));
+		CHECK(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+		uint64_t count = board->count;
+
+		nap(30);
+		CHECK(board->count == count);
+		OK(kill(child, SIGCONT));
+	}
+	board->stop = true;
+	expect_exit(child, 0);
+}
+
+CASE(stop_sleeping_sharer)
+{
+	stop_and_continue(count_and_sleep);
+}
+
+CASE(stop_calling_sharer)
+{
+	stop_and_continue(count_and_call);
+}
+
+CASE(stop_counting_sharer, .needs = needs_landmarks)
+{
+	stop_and_continue(just_count);
+}
+
+static void count_until_halted(void)
+{
+	timer_t timer;
+
+	OK(timer_create(CLOCK_MONOTONIC,
+			&(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGSTOP },
+			&timer));
+	OK(timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 20000000 }, NULL));
+	just_count();
+}
+
+/* The signal finds the child in its own code, with the turn. */
+CASE(sharer_halted_with_turn, .needs = needs_landmarks)
+{
+	int status;
+
+	board = map(PAGE, MAP_SHARED, -1);
+	pid_t child = start_child(count_until_halted);
+
+	CHECK(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+	uint64_t count = board->count;
+
+	nap(30);
+	CHECK(board->count == count);
+	board->stop = true;
+	OK(kill(child, SIGCONT));
+	expect_exit(child, 0);
+}
+
+static volatile bool closing, closed;
+
+static void *close_lingering(void *fd)
+{
+	closing = true;
+	OK(close(*(int *)fd));
+	closed = true;
+	return NULL;
+}
+
+/* The close ends only once the other thread has read what it waits to send. */
+CASE(lingering_close)
+{
+	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	int listener = OK(socket(AF_INET, SOCK_STREAM, 0)),
+	    out = OK(socket(AF_INET, SOCK_STREAM, 0));
+	static char bytes[KIBIBYTES(64)];
+
+	OK(bind(listener, &address, sizeof(address)));
+	OK(listen(listener, 1));
+	OK(getsockname(listener, &address, &(socklen_t){ sizeof(address) }));
+	OK(connect(out, &address, sizeof(address)));
+	int in = OK(accept(listener, NULL, NULL));
+
+	OK(setsockopt(out, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 20 },
+		      sizeof(struct linger)));
+	while (send(out, bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
+		;
+	pthread_t thread = start_thread(close_lingering, &out);
+
+	while (!closing)
+		nap(1);
+	nap(20);
+	CHECK(!closed);
+	while (OK(read(in, bytes, sizeof(bytes))))
+		;
+	join_thread(thread);
+}
