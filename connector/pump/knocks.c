@@ -10,7 +10,7 @@
 #include "base/order.h"
 #include "connector/pump/role.h"
 
-#define STACK_SIZE (256 * KIB)
+#define STACK_SIZE MIB
 
 /* Each change of the list wakes the thread, so busy streams do not push each other out. */
 #define UNUSED_SECONDS 1.0
@@ -18,8 +18,8 @@
 static struct {
 	bool running;
 	sem_t started;
-	ev_async knocked;
-	pthread_mutex_t lock; /* The loop changes the list under it, and the thread reads it. */
+	ev_async wake;
+	pthread_mutex_t lock; /* Over all of the connector. The loop lets go while it waits. */
 	struct stream *streams[KNOCKERS_MAX];
 	unsigned count;
 	u32 admissions; /* A futex, so that the thread sees the list grow. */
@@ -30,36 +30,6 @@ static struct futex_waitv until_changed(const u32 *word)
 	return (struct futex_waitv){ .val = load_acquire(word),
 				     .uaddr = (u64)word,
 				     .flags = FUTEX_32 };
-}
-
-static unsigned list_futexes(struct futex_waitv futexes[KNOCKERS_MAX + 1])
-{
-	unsigned count = 0;
-
-	pthread_mutex_lock(&door.lock);
-	for (; count < door.count; count++)
-		futexes[count] = until_changed(&door.streams[count]->cursors->knocks);
-	futexes[count++] = until_changed(&door.admissions);
-	pthread_mutex_unlock(&door.lock);
-	return count;
-}
-
-/*
- * The words are read before the loop is woken. So the loop sees any knock that came before that,
- * and a later one ends the wait. A buffer that is unmapped meanwhile only makes the wait fail.
- */
-static void *listen_for_knocks(void *unused)
-{
-	struct futex_waitv futexes[KNOCKERS_MAX + 1];
-
-	sem_post(&door.started);
-	for (;;) {
-		unsigned count = list_futexes(futexes);
-
-		ev_async_send(pump.loop, &door.knocked);
-		syscall(SYS_futex_waitv, futexes, count, 0, NULL, 0);
-	}
-	return unused;
 }
 
 static bool take_knocks(struct stream *stream)
@@ -79,11 +49,56 @@ static void answer(struct stream *stream)
 		pump.role->flush(stream);
 }
 
-static void on_knocked(struct ev_loop *loop, ev_async *watcher, int events)
+static unsigned list_futexes(struct futex_waitv futexes[KNOCKERS_MAX + 1])
+{
+	unsigned count = 0;
+
+	for (; count < door.count; count++)
+		futexes[count] = until_changed(&door.streams[count]->cursors->knocks);
+	futexes[count++] = until_changed(&door.admissions);
+	return count;
+}
+
+/*
+ * The words are read before the knocks are answered, so a later knock ends the wait. A buffer that
+ * is unmapped meanwhile only makes the wait fail.
+ */
+static void *listen_for_knocks(void *unused)
+{
+	struct futex_waitv futexes[KNOCKERS_MAX + 1];
+
+	sem_post(&door.started);
+	for (;;) {
+		pthread_mutex_lock(&door.lock);
+		unsigned count = list_futexes(futexes);
+
+		ev_now_update(pump.loop);
+		for (unsigned i = 0; i < door.count; i++)
+			answer(door.streams[i]);
+		if (!pump_send_queued())
+			ev_async_send(pump.loop, &door.wake);
+		pthread_mutex_unlock(&door.lock);
+		syscall(SYS_futex_waitv, futexes, count, 0, NULL, 0);
+	}
+	return unused;
+}
+
+/* A pass of the loop is all that is needed: it then watches whatever the thread has started. */
+static void on_wake(struct ev_loop *loop, ev_async *watcher, int events)
 {
 	(void)loop, (void)watcher, (void)events;
-	for (unsigned i = 0; i < door.count; i++)
-		answer(door.streams[i]);
+}
+
+static void lock_loop(struct ev_loop *loop)
+{
+	(void)loop;
+	pthread_mutex_lock(&door.lock);
+}
+
+static void unlock_loop(struct ev_loop *loop)
+{
+	(void)loop;
+	pthread_mutex_unlock(&door.lock);
 }
 
 /* An inherited seccomp filter may refuse the call. The kernel itself refuses an empty list. */
@@ -97,8 +112,10 @@ void knocks_start(void)
 	pthread_attr_t attributes;
 	pthread_t thread;
 
-	ev_async_init(&door.knocked, on_knocked);
-	ev_async_start(pump.loop, &door.knocked);
+	ev_async_init(&door.wake, on_wake);
+	ev_async_start(pump.loop, &door.wake);
+	lock_loop(pump.loop);
+	ev_set_loop_release_cb(pump.loop, unlock_loop, lock_loop);
 	sem_init(&door.started, 0, 0);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
@@ -125,9 +142,7 @@ void knocks_forget(struct stream *stream)
 
 	if (place == door.count)
 		return;
-	pthread_mutex_lock(&door.lock);
 	door.streams[place] = door.streams[--door.count];
-	pthread_mutex_unlock(&door.lock);
 	/* A variant that still saw the flag set had added its knock before, so it is found here. */
 	shared_swap(&stream->cursors->listens, 0);
 	answer(stream);
@@ -145,10 +160,8 @@ void knocks_admit(struct stream *stream)
 {
 	if (!door.running || !take_knocks(stream) || place_of(stream) < door.count || !make_room())
 		return;
-	pthread_mutex_lock(&door.lock);
 	door.streams[door.count++] = stream;
 	shared_add(&door.admissions, 1);
-	pthread_mutex_unlock(&door.lock);
 	syscall(SYS_futex, &door.admissions, FUTEX_WAKE, 1, NULL, NULL, 0);
 	store_release(&stream->cursors->listens, 1);
 }

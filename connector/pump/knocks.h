@@ -1,7 +1,8 @@
 /*
  * Lets a variant wake its connector with no help from the monitor: see "knocks" in proto/buffer.h.
  * A variant has no descriptor of dmvx's, so all that it can do is wake a futex. epoll cannot wait
- * for one, so a second thread does, and wakes the loop. That thread does nothing else.
+ * for one, so a second thread does. It flushes the stream itself while the loop sleeps, since
+ * waking that would cost as much again. One lock keeps the two from ever running together.
  */
 #pragma once
 

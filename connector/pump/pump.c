@@ -215,6 +215,25 @@ static void keep_vigil(void)
 		ev_idle_stop(pump.loop, &awake);
 }
 
+/* The loop must see to a link that is no socket, ends or is full, and to a peer that is behind. */
+bool pump_send_queued(void)
+{
+	if (pump.ending)
+		return false;
+	for (struct peer *peer = peers; peer < peers + FOLLOWERS_MAX; peer++) {
+		if (peer->pace != PACE_IN_STEP)
+			return false;
+		if (!peer->link)
+			continue;
+		if (!link_is_socket(peer->link) || !ev_is_active(&peer->reader))
+			return false;
+		peer_pump(peer);
+		if (!peer->link || link_backlog(peer->link))
+			return false;
+	}
+	return !queue_size(&pump.channel.out);
+}
+
 /* Everything that one pass of the loop has queued leaves here, in one send for each socket. */
 static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
 {

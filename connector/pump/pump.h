@@ -33,5 +33,8 @@ extern struct pump {
 	bool ending;   /* The monitor has gone. What it gave is still being sent. */
 } pump;
 
+/* Sends what is queued. False if the loop has more to do, or something new to watch. */
+bool pump_send_queued(void);
+
 /* Queues a frame for the monitor. */
 void pump_report(enum frame_type type, u32 subject, const void *body, size_t size);

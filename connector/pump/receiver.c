@@ -46,7 +46,9 @@ static bool acknowledgement_is_due(const struct stream *stream)
 {
 	struct positions last = stream->lanes[0].acknowledged;
 
-	return stream->arrivals >= ARRIVALS_PER_ACK ||
+	/* Held output waits for it, even if the leader is too busy to ask. */
+	return load_acquire(&stream->cursors->voucher) != stream->lanes[0].voucher ||
+	       stream->arrivals >= ARRIVALS_PER_ACK ||
 	       stream->tail.ring - last.ring >= RING_SIZE / SHARE_PER_ACK ||
 	       stream->tail.kept - last.kept >= KEPT_SIZE / SHARE_PER_ACK;
 }
