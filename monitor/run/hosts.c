@@ -1,6 +1,8 @@
 /* What the hosts of one run have in common. Followers say what they have; the leader decides. */
 #include "monitor/image/cpu.h"
+#include "monitor/image/arbiter.h"
 #include "monitor/run/internal.h"
+#include "monitor/run/sharing.h"
 
 static bool hides_features, pages_differ;
 
@@ -20,6 +22,7 @@ void hosts_send_own(bool with_seed)
 	welcome.hides_features = hides_features;
 	welcome.isa = DMVX_ISA;
 	welcome.page_size = (u32)page_size();
+	MESSAGE_SET(&welcome, uses_module, arbiter_is_module());
 	if (with_seed)
 		MESSAGE_SET(&welcome, seed,
 			    ((ProtobufCBinaryData){ SEED_SIZE, run.seeds.own.bytes }));
@@ -46,6 +49,7 @@ void hosts_add(const Dmvx__Welcome *welcome)
 	share_features(welcome->isa, welcome->features, welcome->n_features);
 	if (strcmp(welcome->isa, DMVX_ISA) != 0)
 		run.plan->mixed_isas = run.plan->any_builds = true;
+	sharing_add_host(welcome);
 	pages_differ |= welcome->page_size != page_size();
 	/* A length may be the size of a structure too. */
 	if (pages_differ || run.plan->mixed_isas)
@@ -57,6 +61,7 @@ void hosts_send_common(void)
 	Dmvx__Control message = DMVX__CONTROL__INIT;
 	Dmvx__Begin begin = DMVX__BEGIN__INIT;
 
+	sharing_start();
 	begin.features = run.features;
 	begin.n_features = ARCH_FEATURE_WORDS;
 	begin.isa = DMVX_ISA;

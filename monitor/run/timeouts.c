@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/order.h"
 #include "connector/link/deadline.h"
+#include "monitor/mapped/crew.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/rejoin.h"
 
@@ -149,7 +150,9 @@ static void time_follower(struct group *group, struct spent spent)
 	if (doubted_links())
 		return;
 	progress->overdue += spent.all;
-	progress->frozen = spent.all || group->asker ? 0 : progress->frozen + tick_ms();
+	progress->frozen = spent.all || group->asker || crew_holds_up(group)
+				   ? 0
+				   : progress->frozen + tick_ms();
 	if (busy && is_overdue(progress->overdue, progress->computing + rejoin_head_start_ms())) {
 		progress->timed_out = true;
 		tracee_interrupt(&busy->tracee);
