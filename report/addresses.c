@@ -28,11 +28,10 @@ static bool is_usual_address(u64 value)
 	return top >= 0x55 && top <= 0x7f;
 }
 
-/* The little-endian address at an offset, or 0. Any short string would pass, so text does not. */
-static u64 binary_address(const struct output *output, u64 offset, unsigned width)
+/* The little-endian address at an offset, or 0. Clears "text" unless it may be a short string. */
+static u64 binary_address(const struct output *output, u64 offset, unsigned width, bool *text)
 {
 	u64 value = 0;
-	bool text = true;
 
 	for (unsigned i = 0; i < width; i++) {
 		int byte = output_byte(output, offset + i);
@@ -40,9 +39,9 @@ static u64 binary_address(const struct output *output, u64 offset, unsigned widt
 		if (byte < 0)
 			return 0;
 		value |= (u64)byte << 8 * i;
-		text &= is_text(byte) || (byte == 0 && i >= ADDRESS_BYTES - 1);
+		*text &= is_text(byte) || (byte == 0 && i >= ADDRESS_BYTES - 1);
 	}
-	return is_address(value) && !text ? value : 0;
+	return is_address(value) ? value : 0;
 }
 
 static enum leak leak_of(u64 first, u64 second)
@@ -52,10 +51,14 @@ static enum leak leak_of(u64 first, u64 second)
 	return is_code_address(first) && is_code_address(second) ? LEAK_CODE : LEAK_DATA;
 }
 
+/* One address in twenty reads as text by chance, so it takes both to rule out a leak. */
 static enum leak words_differ(const struct output *a, const struct output *b, u64 offset)
 {
-	return leak_of(binary_address(a, offset, sizeof(u64)),
-		       binary_address(b, offset, sizeof(u64)));
+	bool text = true;
+	u64 first = binary_address(a, offset, sizeof(u64), &text);
+	u64 second = binary_address(b, offset, sizeof(u64), &text);
+
+	return text ? LEAK_NONE : leak_of(first, second);
 }
 
 /* A random word that follows some binary fields would otherwise pass for the top of an address. */
@@ -73,11 +76,12 @@ static bool difference_goes_on(const struct output *a, const struct output *b, u
 /* "%s" stops at a pointer's two zero bytes. Without them it takes more to be convincing. */
 static enum leak cut_words_differ(const struct output *a, const struct output *b, u64 offset)
 {
-	u64 first = binary_address(a, offset, ADDRESS_BYTES);
-	u64 second = binary_address(b, offset, ADDRESS_BYTES);
+	bool text = true;
+	u64 first = binary_address(a, offset, ADDRESS_BYTES, &text);
+	u64 second = binary_address(b, offset, ADDRESS_BYTES, &text);
 	bool same_place_in_page = !((first ^ second) & PAGE_OFFSET_MASK);
 
-	if (difference_goes_on(a, b, offset + ADDRESS_BYTES))
+	if (text || difference_goes_on(a, b, offset + ADDRESS_BYTES))
 		return LEAK_NONE;
 	/* Variants place things at random, so real addresses differ in more than their top byte. */
 	if ((first ^ second) & RANDOMISED_MASK &&
