@@ -1,5 +1,6 @@
 /* Control messages: which each side takes, and what it does with them. Peers are not trusted. */
 #include "monitor/flow/arrears.h"
+#include "monitor/flow/crews.h"
 #include "monitor/run/casualty.h"
 #include "monitor/run/cores.h"
 #include "monitor/run/internal.h"
@@ -51,6 +52,9 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 		break;
 	case DMVX__CONTROL__BODY_WAITING:
 		follower_waits(message->waiting);
+		break;
+	case DMVX__CONTROL__BODY_UNEVEN:
+		crews_heard_uneven(message->uneven->stream);
 		break;
 	case DMVX__CONTROL__BODY_CHECKED:
 		barrier_heard(peer, message->checked);
