@@ -48,6 +48,7 @@ void call_begin(struct call *call, const struct seat *seat, s64 number,
 	call->row = &rows[call->decoded.row];
 	call->result = 0;
 	call->flags = 0;
+	call->passage.number = 0;
 	call->scale = 1;
 	call->word = call->mask = 0;
 	call->has_mask = call->passes_rights = call->in_local_tree = false;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "engine/channel.h"
 #include "engine/files.h"
 #include "proto/group.h"
 #include "proto/plan.h"
@@ -41,6 +42,7 @@ struct call {
 	s64 result;
 	u8 flags;	  /* Its record's. */
 	struct file file; /* Argument 0's, for the rows that need it. */
+	struct passage passage;
 
 	/* Found out while the entry is encoded. */
 	struct writer entry;

@@ -224,7 +224,7 @@ void record_seal(const struct call *call, struct writer *out, enum record_type t
 		.type = (u8)type,
 		.flags = call->flags,
 		.row = call->decoded.row,
-		.task = call->seat->task,
+		.task = (u16)call->seat->task,
 		.entry_size = (u32)entry_size,
 		.annex_size = (u32)annex_size,
 		.descriptor = descriptor_of(call),

@@ -62,6 +62,8 @@ struct slot {
 	bool recalled;	   /* ipmon must hand its next call over: see monitor/flow/preempt.c. */
 	bool awaits_turn;  /* It will look at the turn again before it acts on having it. */
 	bool guarded;	   /* Its shared memory is, so the control page's "touch" is its own. */
+	bool awaits_data;  /* A follower's: it waits for a writer. See proto/board.h. */
+	u32 duct_side;	   /* The side of a duct that the leader has locked, or is locking. */
 	u64 filled;	   /* Where that call reads to, if it is a plain read. */
 	s64 result;
 	u64 stage[4];

@@ -16,6 +16,7 @@
  *             EPOLL_EVENT       the events, as a number
  *             IOV_*             each length, as a number
  *             others            sizes and names, in a form that only the engine reads
+ *   place   If the header names a duct: a struct place. See proto/board.h.
  *   data    The program's output: in a RECORD_ENTRY all that it offers; in a RECORD_OFFER the part
  *           of that from the offset in "result" on; in a RECORD_CALL what the kernel took. In the
  *           last two, more than DATA_INLINE_MAX becomes a digest and its place in the kept ring.
@@ -65,7 +66,8 @@ struct record {
 	u8 type;
 	u8 flags;
 	u16 row;
-	u32 task; /* Its slot in the group. */
+	u16 task; /* Its slot in the group. */
+	u16 duct; /* If it reads or writes one of the run's own channels. Otherwise 0. */
 	u32 entry_size;
 	u32 annex_size;
 	s32 descriptor; /* The one that it made, or else acts on, or -1. Only the ledger uses it. */

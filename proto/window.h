@@ -41,6 +41,8 @@
 #define WINDOW_PARCEL (WINDOW_PRIVATE + 0x1000) /* For the results of the monitor's calls. */
 #define WINDOW_FILES (WINDOW_PRIVATE + 0x2000)
 #define WINDOW_OPEN (WINDOW_PRIVATE + 0x1900000)
+#define WINDOW_BOARD_STATE (WINDOW_PRIVATE + 0x1df0000)
+#define WINDOW_BOARD (WINDOW_PRIVATE + 0x1e00000) /* Not private, once mapped: proto/board.h. */
 #define WINDOW_PRIVATE_SIZE 0x2000000
 
 /* Shared by the group, its monitor and its connector: see proto/buffer.h. */
