@@ -196,7 +196,8 @@ static void fork_child(const char *memory)
 {
 	int flags = MAP_ANONYMOUS | (strcmp(memory, "shared") ? MAP_PRIVATE : MAP_SHARED);
 
-	check((long)mmap(NULL, 4096, PROT_READ | PROT_WRITE, flags, -1, 0));
+	/* Processes that share code always take turns. */
+	check((long)mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, flags, -1, 0));
 	if (!check(fork()))
 		_exit(0);
 	wait(NULL);
