@@ -78,7 +78,7 @@ void file_forget(struct call *call, u64 fd)
 	predict_note(call, fd, false);
 	if (file.flags & FILE_REAL)
 		host_execute(call, SYS_close, (u64[CALL_ARGS]){ (u64)file.real });
-	if (file.flags)
+	if (file.flags || file.real)
 		file_set(call, fd, &(struct file){ 0 });
 }
 
@@ -183,6 +183,16 @@ static struct epoll_history history_get(struct call *call)
 static void history_set(struct call *call, const struct epoll_history *history)
 {
 	host_write(call, call->seat->window + HISTORY_AT, history, sizeof(*history));
+}
+
+u16 file_sole_mark(struct call *call)
+{
+	return (u16)(history_get(call).duplications % UINT16_MAX + 1);
+}
+
+bool file_offset_is_exact(struct call *call)
+{
+	return call->file.flags & FILE_LOCAL && call->file.sole_at == file_sole_mark(call);
 }
 
 void epoll_note_duplicates(struct call *call)

@@ -36,7 +36,14 @@ enum file_flag {
 
 struct file {
 	u32 flags;
-	s32 real;
+	union {
+		s32 real; /* A follower's. */
+		/* The leader's. */
+		struct {
+			u16 duct;    /* That it reads from, if it is one of the run's channels. */
+			u16 sole_at; /* See file_offset_is_exact(). */
+		};
+	};
 	u64 offset; /* Of a local file, as far as the leader's own reads and seeks tell. */
 };
 
@@ -54,6 +61,13 @@ u32 files_used(struct call *call);
 
 /* The address of an entry, in the variant. */
 u64 file_address(u64 window, u32 fd);
+
+/*
+ * Whether the entry's offset is the kernel's. That is so if the descriptor's "sole_at" is still
+ * the mark, since then nothing has been duplicated or forked, and no other descriptor shares it.
+ */
+bool file_offset_is_exact(struct call *call);
+u16 file_sole_mark(struct call *call);
 
 /* Opens the call's path without following links, read-only, as the gate allows it. */
 s64 file_open_local(struct call *call, u64 flags);

@@ -17,6 +17,13 @@ struct data follow_own_data(struct call *call, const struct record *record, u64 
 	return record->type == RECORD_ENTRY ? data_offered(call) : data_taken(call);
 }
 
+/* Whoever needs it has channel_get_place(). */
+static void pass_place(const struct record *record, struct reader *body)
+{
+	if (record->duct)
+		get_bytes(body, sizeof(struct place));
+}
+
 /* Compares a call, an entry or an offer. A failure changes nothing, so it can be repeated. */
 enum outcome follow_check(struct call *call, const struct record *record, struct reader *body,
 			  struct data *theirs)
@@ -36,6 +43,7 @@ enum outcome follow_check(struct call *call, const struct record *record, struct
 
 	const u8 *entry = get_bytes(body, record->entry_size);
 
+	pass_place(record, body);
 	if (entry && data_is_compared(call))
 		*theirs = data_get(body, lockstep);
 	if (!entry || record->entry_size != call->entry.size ||
@@ -102,6 +110,8 @@ enum outcome follow_replay(struct call *call, const struct record *record, struc
 
 	call->flags = record->flags;
 	call->result = call->flags & RECORD_PREDICTED ? predict_result(call) : record->result;
+	if (record->type == RECORD_RESULT || record->flags & RECORD_OFFERED)
+		pass_place(record, body);
 	if (call->flags & RECORD_LOCAL && (hook == HOOK_READ || hook == HOOK_PREAD))
 		return read_local(call, body, wanted);
 	if (call->flags & RECORD_LOCAL && (hook == HOOK_WRITE || hook == HOOK_PWRITE))

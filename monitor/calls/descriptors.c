@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
+#include "monitor/calls/channels.h"
 #include "monitor/calls/internal.h"
 #include "monitor/calls/outward.h"
 #include "monitor/calls/proc.h"
@@ -44,40 +45,69 @@ static u32 socket_flags(const struct task *task, u64 fd, u32 before)
 	return FILE_KNOWN | FILE_SOCKET | (does_not_block(task, fd) ? FILE_QUICK : 0);
 }
 
-/* From the kernel, never from the file map, which the variant can write. */
-static u32 flags_of(struct task *task, u64 fd, u32 before)
+static u32 flags_of(struct task *task, u64 fd, const char *link, const struct stat *status,
+		    u32 before)
 {
-	char path[64];
-	struct stat status;
-
-	snprintf(path, sizeof(path), "/proc/%d/fd/%d", task->tracee.tid, (int)fd);
-	if (stat(path, &status))
-		return errno == ENOENT ? 0 : FILE_SOCKET;
-	if (S_ISSOCK(status.st_mode))
-		return unchecked_flags(task, fd, &status, socket_flags(task, fd, before));
-	u32 flags = revealing_flags(task, fd, &status);
+	if (S_ISSOCK(status->st_mode))
+		return unchecked_flags(task, fd, status, socket_flags(task, fd, before));
+	u32 flags = revealing_flags(task, fd, status);
 
 	if (flags)
 		return flags;
-	flags = FILE_KNOWN | mapped_file_flags(&status);
+	flags = FILE_KNOWN | mapped_file_flags(status);
 
-	if (S_ISREG(status.st_mode))
+	if (S_ISREG(status->st_mode))
 		flags |= FILE_QUICK;
-	if (written_may_be_code(path, &status))
+	if (written_may_be_code(link, status))
 		flags = (flags & ~(u32)FILE_KNOWN) | FILE_MAYBE_CODE;
-	return unchecked_flags(task, fd, &status, flags);
+	return unchecked_flags(task, fd, status, flags);
 }
 
-static struct file classified(struct task *task, u64 fd, struct file file)
+static bool appends(const struct task *task, u64 fd)
 {
-	u32 flags = flags_of(task, fd, file.flags) |
-		    (file.flags & (FILE_LOCAL | FILE_MIRROR | FILE_PRIVATE));
+	AUTO_CLOSE int copy = task_take_fd(task, fd);
 
-	if (flags != file.flags) {
-		file.flags = flags;
-		file_set(&task->call, fd, &file);
+	return fcntl(copy, F_GETFL) & O_APPEND;
+}
+
+/* From the kernel, never from the file map, which the variant can write. */
+static void look_at(struct task *task, u64 fd, struct file *file)
+{
+	u32 before = file->flags;
+	u16 duct_before = file->duct;
+	char link[64];
+	struct stat status;
+
+	file->flags &= FILE_LOCAL | FILE_MIRROR | FILE_PRIVATE;
+	file->duct = 0;
+	snprintf(link, sizeof(link), "/proc/%d/fd/%d", task->tracee.tid, (int)fd);
+	if (stat(link, &status)) {
+		file->flags |= errno == ENOENT ? 0 : FILE_SOCKET;
+		return;
 	}
+	file->flags |= flags_of(task, fd, link, &status, before);
+	if (file->flags & FILE_UNCHECKED || !(file->duct = channels_find(task, fd, &status)))
+		return;
+	if (S_ISFIFO(status.st_mode) && !duct_before)
+		channels_note_reopened(task, fd, file->duct);
+	/* ipmon cannot tell where the file ends. */
+	if (S_ISREG(status.st_mode) && appends(task, fd))
+		file->flags &= ~(u32)FILE_KNOWN;
+}
+
+static struct file classified(struct task *task, u64 fd, struct file before)
+{
+	struct file file = before;
+
+	look_at(task, fd, &file);
+	if (file.flags != before.flags || file.duct != before.duct)
+		file_set(&task->call, fd, &file);
 	return file;
+}
+
+u16 descriptor_duct(struct task *task, u64 fd)
+{
+	return classified(task, fd, file_get(&task->call, fd)).duct;
 }
 
 void descriptor_classify(struct task *task)

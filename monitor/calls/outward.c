@@ -83,6 +83,11 @@ static bool leads_outward(const struct task *task, u64 fd)
 	       (S_ISCHR(status.st_mode) && major(status.st_rdev) == MEMORY_DEVICES_MAJOR);
 }
 
+void outward_unguard(struct group *group)
+{
+	group->control->unguarded = group->unguarded = true;
+}
+
 void outward_classify(struct task *task)
 {
 	struct group *group = task->process->group;
@@ -90,10 +95,10 @@ void outward_classify(struct task *task)
 
 	if (!task->seat.plan->guards_children || group->unguarded || !call_puts_out(call))
 		return;
-	/* A divergence of such a one restarts the program, so it need not pay for the guard. */
 	if (!has_parent_in_run(task->process) || has_company(group, task->process, false)) {
-		group->control->unguarded = group->unguarded = true;
-	} else if (call->file.flags & FILE_KNOWN && leads_outward(task, argument(call, 0))) {
+		outward_unguard(group);
+	} else if (call->file.flags & FILE_KNOWN && !call->file.duct &&
+		   leads_outward(task, argument(call, 0))) {
 		call->file.flags |= FILE_OUTWARD;
 		file_set(call, argument(call, 0), &call->file);
 	}

@@ -232,7 +232,8 @@ u32 unchecked_flags(struct task *task, u64 fd, const struct stat *status, u32 fl
 {
 	if (!task->seat.plan->has_unchecked)
 		return flags;
-	if (is_standard_stream(fd, status) || is_log_file(task, fd, status))
+	if (is_standard_stream(fd, status) || is_log_file(task, fd, status) ||
+	    (calls.policy->own_files == OWN_UNCHECKED && file_is_tasks_own(task, status)))
 		return flags | FILE_UNCHECKED;
 	if (S_ISSOCK(status->st_mode))
 		return socket_flags(task, fd, status, flags);

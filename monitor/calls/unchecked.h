@@ -1,4 +1,4 @@
-/* Which output files.unchecked and files.logs exempt from comparison. For the leader's monitor. */
+/* Which output files.unchecked, files.logs and files.own exempt from comparison. */
 #pragma once
 
 #include <sys/stat.h>

@@ -1,4 +1,7 @@
-/* Where a follower's call may differ from the leader's: in output that is unchecked. */
+/*
+ * Where a follower's call may differ from the leader's: in output that is unchecked, and in what it
+ * writes to the run's own channels.
+ */
 #pragma once
 
 #include "monitor/flow/records.h"

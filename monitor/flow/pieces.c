@@ -92,6 +92,7 @@ bool pieces_write(struct task *task, piece_shower *show)
 	    !takes_pieces(task, &file) || !(space = stage_space(task, OFFER_DATA_MAX, &piece)))
 		return false;
 	call->number = S_ISSOCK(file.st_mode) ? SYS_sendto : SYS_write;
+	call->passage.keeps_lock = true;
 	do {
 		size = show(task, space, done, smaller(larger(done, FIRST_PIECE), total - done));
 		/* A socket that has taken some of a call's bytes raises no SIGPIPE for the rest. */

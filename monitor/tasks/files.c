@@ -1,6 +1,7 @@
 #include "monitor/tasks/files.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -43,4 +44,40 @@ bool is_spare_descriptor(int fd, unsigned quarters)
 
 	return fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) &&
 	       (u64)fd < limit.rlim_cur / 4 * quarters;
+}
+
+const char *own_descriptor_path(struct task *task, int fd)
+{
+	AUTO_FREE char *link = text_format("/proc/self/fd/%d", fd);
+	char *path = task_keep(task, calloc(1, PATH_MAX));
+
+	return readlink(link, path, PATH_MAX - 1) > 0 ? path : "";
+}
+
+char *argument_path(struct task *task, unsigned index)
+{
+	const char *path = task_read_path(task, argument(&task->call, index));
+	int folder = (int)argument(&task->call, index - 1), tid = task->tracee.tid;
+	static const char *const own_folders[] = { "/proc/self/fd/", "/proc/thread-self/fd/",
+						   "/dev/fd/" };
+
+	for (size_t i = 0; path && i < COUNT_OF(own_folders); i++)
+		if (!strncmp(path, own_folders[i], strlen(own_folders[i])))
+			return text_format("/proc/%d/fd/%s", tid, path + strlen(own_folders[i]));
+	if (!path || path[0] == '/' || folder == AT_FDCWD)
+		return path ? text_format("/proc/%d/%s/%s", tid, path[0] == '/' ? "root" : "cwd",
+					  path)
+			    : NULL;
+	return text_format("/proc/%d/fd/%d%s%s", tid, folder, path[0] ? "/" : "", path);
+}
+
+/* A task's folder in /proc belongs to its effective user. */
+bool file_is_tasks_own(const struct task *task, const struct stat *status)
+{
+	if (!S_ISREG(status->st_mode) || status->st_mode & (S_IRWXG | S_IRWXO))
+		return false;
+	AUTO_FREE char *folder = text_format("/proc/%d", task->tracee.tid);
+	struct stat owner;
+
+	return !stat(folder, &owner) && owner.st_uid == status->st_uid;
 }

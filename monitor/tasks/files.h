@@ -1,6 +1,8 @@
 /* Descriptors that pass between the monitor and a task, and the files behind them. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "monitor/tasks/task.h"
 
 /* Returns the number that the task has for a copy of the monitor's descriptor, or an error. */
@@ -18,3 +20,15 @@ bool file_write_range(int fd, u64 offset, const u8 *bytes, u64 size);
 
 /* Whether that number lies in so many quarters of the monitor's limit on descriptors. */
 bool is_spare_descriptor(int fd, unsigned quarters);
+
+/* Where the monitor's own descriptor leads, in memory kept for the call; or "". */
+const char *own_descriptor_path(struct task *task, int fd);
+
+/*
+ * The path in that argument of the call in hand, as the monitor must spell it, for the caller to
+ * free. Its folder is the argument before it. NULL if it cannot be read.
+ */
+char *argument_path(struct task *task, unsigned index);
+
+/* Whether it is a regular file that belongs to the task's user, and that nobody else may open. */
+bool file_is_tasks_own(const struct task *task, const struct stat *status);
