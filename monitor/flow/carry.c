@@ -1,6 +1,7 @@
 /* A task's life under the monitor: it runs, it stops, and each stop goes to the right place. */
 #include "monitor/calls/filters.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/touches.h"
 #include "monitor/flow/preempt.h"
 
 #include <sys/syscall.h>
@@ -74,6 +75,7 @@ static bool carry_private(struct task *task)
 {
 	const struct hooks *hooks = hooks_of(&task->call);
 
+	touches_before_call(task);
 	if (!image_in_loader(task))
 		image_note_call(task);
 	else if (carry_loader(task))
@@ -191,6 +193,8 @@ static void on_fault(struct task *task)
 	} else if (offset < WINDOW_IMAGE_SIZE) {
 		task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
 			     "ipmon faulted: its state has been overwritten");
+	} else if (touches_take_fault(task)) {
+		return;
 	} else if (!clock_emulate(task, &reads_counter)) {
 		tracee_park(&task->tracee);
 		carry_pseudo(task, ROW_fault, (u64)task->tracee.signals.fault.si_signo);
@@ -205,8 +209,9 @@ static void on_interrupt(struct task *task)
 	if (task->process->group->progress.timed_out) {
 		task_diverge(task, DMVX__DIVERGENCE__KIND__TIMEOUT,
 			     "the follower kept computing where the leader had gone on");
-	} else if (flow.setup.plan->follower && passing_landmark_is_next(&task->seat)) {
-		return; /* That is dealt with before the task is resumed. */
+	} else if (!touches_allow_probe(task) ||
+		   (flow.setup.plan->follower && passing_landmark_is_next(&task->seat))) {
+		return; /* A landmark is dealt with before the task is resumed. */
 	} else if (watch_finds_spin(task)) {
 		tracee_park(&task->tracee);
 		carry_pseudo(task, ROW_spin, 0);

@@ -6,6 +6,7 @@
 #include "engine/passing.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/preempt.h"
+#include "monitor/flow/touches.h"
 #include "monitor/tasks/landmark.h"
 
 #define EXTENSION (50 * MILLISECOND)
@@ -148,7 +149,8 @@ bool follower_preempts(struct task *task)
 	struct group *group = task->process->group;
 
 	if (!group || group_holder(group) != task || !passing_landmark_is_next(&task->seat) ||
-	    tracee->at_call || load_acquire(&task->seat.slot->in_call) || !trap_can_start(tracee))
+	    tracee->at_call || load_acquire(&task->seat.slot->in_call) ||
+	    !touches_allow_probe(task) || !trap_can_start(tracee))
 		return false;
 	if (tracee->signals.inject)
 		enter_handler(tracee);
