@@ -33,6 +33,7 @@ static const struct timing {
 
 static unsigned silent_ticks[FOLLOWERS_MAX];
 static u64 heard_ms[FOLLOWERS_MAX];
+static u64 worked_ms; /* When a follower's variant was last seen to work on records that it has. */
 
 static u64 tick_ms(void)
 {
@@ -130,6 +131,14 @@ static void report_waiting(struct group *group)
 	progress->computing = 0;
 }
 
+/* What it reads from one of the run's own channels, another process must have written first. */
+static bool awaits_slow_writer(const struct group *group)
+{
+	const struct task *holder = group_holder(group);
+
+	return holder && holder->seat.slot->awaits_data && now_ms() - worked_ms <= 2 * tick_ms();
+}
+
 /*
  * A slower host falls behind by a share of all that it has computed since it last had to wait. So
  * that, and not only the latest stretch, is what it is measured against.
@@ -150,9 +159,12 @@ static void time_follower(struct group *group, struct spent spent)
 	if (doubted_links())
 		return;
 	progress->overdue += spent.all;
-	progress->frozen = spent.all || group->asker || crew_holds_up(group)
-				   ? 0
-				   : progress->frozen + tick_ms();
+	if (spent.all)
+		worked_ms = now_ms();
+	progress->frozen =
+		spent.all || group->asker || crew_holds_up(group) || awaits_slow_writer(group)
+			? 0
+			: progress->frozen + tick_ms();
 	if (busy && is_overdue(progress->overdue, progress->computing + rejoin_head_start_ms())) {
 		progress->timed_out = true;
 		tracee_interrupt(&busy->tracee);
@@ -259,6 +271,7 @@ void timeouts_lead(void)
 static void follower_moved(struct progress *progress)
 {
 	progress->computing += progress->overdue;
+	worked_ms = now_ms();
 }
 
 static void say_alive(void)

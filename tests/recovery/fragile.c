@@ -245,7 +245,7 @@ int main(int argc, char **argv)
 	sigaction(SIGTERM, &action, NULL);
 	sigaction(SIGCHLD, &action, NULL);
 	poller = MUST(epoll_create1(0));
-	MUST(pipe(to_parent));
+	MUST(pipe2(to_parent, O_DIRECT)); /* What goes through any other pipe may differ. */
 	watch(to_parent[0]);
 	for (int i = 1; i < argc; i++)
 		take_step(argv[i]);

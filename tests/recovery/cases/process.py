@@ -43,8 +43,9 @@ def test_shared_memory_needs_a_restart(bed):
 
 
 def test_a_shells_command(bed):
-    """ldd prints addresses, here into a pipe whose reader must get none of them."""
-    run = bed.start(["bash", "-c", "ldd /bin/true | wc -c; echo on"], *RECOVER)
+    """ldd prints addresses, here into a named pipe whose reader must get none of them."""
+    run = bed.start(["bash", "-c", "mkfifo /run/pipe; wc -c </run/pipe & ldd /bin/true >/run/pipe;"
+                                   "wait; echo on"], *RECOVER)
     run.finish(0, ["divergence"])
     expect_equal(run.stdout(), "0\non\n", "the output")
     expect_equal([event["how"] for event in run.events("recovered")], ["process"], "recoveries")
