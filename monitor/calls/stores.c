@@ -12,14 +12,6 @@
 #include "monitor/calls/internal.h"
 #include "monitor/calls/mappings.h"
 
-static const char *path_of(struct task *task, int fd)
-{
-	AUTO_FREE char *link = text_format("/proc/self/fd/%d", fd);
-	char *path = task_keep(task, calloc(1, PATH_MAX));
-
-	return readlink(link, path, PATH_MAX - 1) > 0 ? path : "";
-}
-
 static void check_stretch(struct task *task, struct stretch stretch, stretch_checker *check)
 {
 	struct mapped_file *file = stretch.file;
@@ -27,7 +19,7 @@ static void check_stretch(struct task *task, struct stretch stretch, stretch_che
 
 	if (file->fd < 0 || fstat(file->fd, &status))
 		return;
-	stretch.path = path_of(task, file->fd);
+	stretch.path = own_descriptor_path(task, file->fd);
 
 	bool unchecked = trees_hold(&calls.policy->unchecked, stretch.path);
 	bool named = status.st_nlink && !trees_hold(&calls.policy->mirror, stretch.path);
@@ -214,36 +206,18 @@ static void check_rights(struct task *task, stretch_checker *check)
 		check_controls(task, &message, check);
 }
 
-/* The path in that argument, as the monitor must spell it. NULL if it cannot be read. */
-static char *spelled_out(struct task *task, unsigned index)
-{
-	const char *path = task_read_path(task, argument(&task->call, index));
-	int folder = (int)argument(&task->call, index - 1), tid = task->tracee.tid;
-	static const char *const own_folders[] = { "/proc/self/fd/", "/proc/thread-self/fd/",
-						   "/dev/fd/" };
-
-	for (size_t i = 0; path && i < COUNT_OF(own_folders); i++)
-		if (!strncmp(path, own_folders[i], strlen(own_folders[i])))
-			return text_format("/proc/%d/fd/%s", tid, path + strlen(own_folders[i]));
-	if (!path || path[0] == '/' || folder == AT_FDCWD)
-		return path ? text_format("/proc/%d/%s/%s", tid, path[0] == '/' ? "root" : "cwd",
-					  path)
-			    : NULL;
-	return text_format("/proc/%d/fd/%d%s%s", tid, folder, path[0] ? "/" : "", path);
-}
-
 static bool lies_in_mirror(struct task *task, char *path)
 {
 	*strrchr(path, '/') = '\0';
 	AUTO_CLOSE int folder = open(path, O_PATH | O_CLOEXEC);
 
-	return trees_hold(&calls.policy->mirror, path_of(task, folder));
+	return trees_hold(&calls.policy->mirror, own_descriptor_path(task, folder));
 }
 
 /* A link or a rename can give a name that others see to what only the run has used. */
 static void check_naming(struct task *task, stretch_checker *check)
 {
-	AUTO_FREE char *old = spelled_out(task, 1), *new = spelled_out(task, 3);
+	AUTO_FREE char *old = argument_path(task, 1), *new = argument_path(task, 3);
 	AUTO_CLOSE int fd = old && new ? open(old, O_PATH | O_CLOEXEC) : -1;
 	struct stat status;
 	struct mapped_file *file = fstat(fd, &status) ? NULL : mapped_file_of(&status, false);

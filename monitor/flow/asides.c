@@ -6,6 +6,7 @@
  * in the same way.
  */
 #include "monitor/flow/crews.h"
+#include "monitor/flow/departures.h"
 #include "monitor/flow/internal.h"
 
 /* Returns the task's own call, for the caller to put back. */
@@ -37,7 +38,8 @@ bool is_aside(const struct record *header)
 {
 	return header->type == RECORD_TOUCH ||
 	       (header->type == RECORD_ENTRY &&
-		(header->row == ROW_mapped_stores || header->row == ROW_join));
+		(header->row == ROW_mapped_stores || header->row == ROW_join ||
+		 header->row == ROW_departure));
 }
 
 bool aside_follow(struct task *task, const struct received *record)
@@ -45,9 +47,10 @@ bool aside_follow(struct task *task, const struct received *record)
 	if (record->header.type == RECORD_TOUCH)
 		return crews_follow(task, record);
 	struct call own = step_aside(task, record->header.row);
-	bool fits = record->header.row != ROW_join ? stores_follow(task, record)
-		    : record->annex->crew	   ? crews_follow(task, record)
-						   : join_follow(task, record);
+	bool fits = record->header.row == ROW_departure ? departures_follow(task, record)
+		    : record->header.row != ROW_join	? stores_follow(task, record)
+		    : record->annex->crew		? crews_follow(task, record)
+							: join_follow(task, record);
 
 	task->call = own;
 	return fits;

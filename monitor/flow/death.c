@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/passage.h"
 #include "monitor/flow/touches.h"
 #include "monitor/mapped/mapped.h"
 
@@ -45,6 +46,7 @@ void death_handle(struct task *task)
 {
 	struct process *process = task->process;
 
+	passage_abandon(task);
 	task_end_call(task);
 	task->tracee.fiber = NULL;
 	if (!count_down(&process->fibers))
