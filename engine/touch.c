@@ -4,6 +4,9 @@
 #include "engine/arguments.h"
 #include "engine/host.h"
 
+/* About as long as another processor takes for a touch. */
+#define SPINS 256
+
 u64 touch_shift(const struct touch *touch, u64 address)
 {
 	if (address < touch->low || address >= touch->high)
@@ -103,12 +106,121 @@ bool touch_is_in_call(struct call *call)
 	return false;
 }
 
+static bool take_order(struct call *call, struct order *order, touch_waiter *wait)
+{
+	for (unsigned spins = 0;; spins++) {
+		u32 holder = load_acquire(&order->holder);
+
+		if (!holder && shared_replace(&order->holder, 0, call->seat->control->touch.mark))
+			return true;
+		if (holder && spins >= SPINS &&
+		    shared_replace(&order->holder, holder, holder | ORDER_WANTED) &&
+		    !wait(call, &order->holder, holder | ORDER_WANTED))
+			return false;
+	}
+}
+
+/* The record is written now, but published only once the memory has been used. */
+static enum touch_refusal lead(struct call *call, struct order *order, touch_waiter *wait)
+{
+	const struct seat *seat = call->seat;
+	struct touch *touch = &seat->control->touch;
+
+	if (touch->budget <= 0 || load_acquire(&seat->slot->recalled))
+		return REFUSAL_REVIEW;
+	/* Before the order is taken, so that nobody else has to wait for room. */
+	struct record *record = (struct record *)stream_reserve(call, sizeof(*record));
+
+	*record = (struct record){ .size = sizeof(*record),
+				   .type = RECORD_TOUCH,
+				   .task = (u16)seat->task,
+				   .descriptor = -1 };
+	touch->record_end = seat->control->cursors.head + sizeof(*record);
+	touch->done = false;
+	if (!take_order(call, order, wait))
+		return REFUSAL_ORDER;
+	/* The monitor is told next, and wakes those who have begun to wait meanwhile. */
+	if (load_acquire(&order->closed)) {
+		touch_release(order, seat->control);
+		return REFUSAL_ORDER;
+	}
+	touch->number = order->next;
+	record->result = (s64)touch->number;
+	return REFUSAL_NONE;
+}
+
+/* The record stays in the ring until the touch has ended, since only then has it been checked. */
+static enum touch_refusal follow(struct call *call, struct order *order, touch_waiter *wait)
+{
+	struct record record;
+
+	if (call->seat->control->touch.unordered)
+		return REFUSAL_NONE;
+	if (!stream_await(call, &record) || record.type != RECORD_TOUCH)
+		return REFUSAL_ORDER;
+	u64 number = (u64)record.result;
+	u32 *bell = &order->bells[number % ORDER_BELLS];
+
+	for (unsigned spins = 0; load_acquire(&order->next) < number; spins++) {
+		if (spins < SPINS)
+			continue;
+		shared_swap(bell, 1);
+		if (load_acquire(&order->next) < number && !wait(call, bell, 1))
+			return REFUSAL_ORDER;
+	}
+	return REFUSAL_NONE;
+}
+
+enum touch_refusal touch_take(struct call *call, struct order *order, touch_waiter *wait)
+{
+	enum touch_refusal refusal =
+		call->seat->plan->follower ? follow(call, order, wait) : lead(call, order, wait);
+
+	call->seat->control->touch.holds = refusal == REFUSAL_NONE;
+	return refusal;
+}
+
+bool touch_can_span(const struct call *call)
+{
+	return call->row->flags & ROW_CLOCK;
+}
+
+/* The call's own record comes next, so the touch's must be out of the way. */
+static void pass_record(struct call *call, struct touch *touch)
+{
+	touch->spans_call = true;
+	touch->budget--;
+	if (!call->seat->plan->follower) {
+		store_release(&touch->done, true);
+		stream_commit(call, sizeof(struct record));
+	} else if (!touch->unordered) {
+		stream_consume(call, sizeof(struct record));
+	}
+}
+
+enum touch_refusal touch_span(struct call *call, struct order *order, touch_waiter *wait)
+{
+	struct touch *touch = &call->seat->control->touch;
+	enum touch_refusal refusal = touch->holds ? REFUSAL_NONE : touch_take(call, order, wait);
+
+	if (refusal)
+		return refusal;
+	if (!touch->spans_call)
+		pass_record(call, touch);
+	for (unsigned i = 0; i < CALL_ARGS; i++)
+		if (call->row->args[i].kind >= ARG_FIRST_POINTER)
+			call_redirect(call, i,
+				      argument(call, i) + touch_shift(touch, argument(call, i)));
+	return REFUSAL_NONE;
+}
+
 u32 *touch_release(struct order *order, struct control *control)
 {
 	const struct touch *touch = &control->touch;
 
 	if (touch->done) {
-		store_release(&control->cursors.head, touch->record_end);
+		store_release(&control->cursors.head,
+			      larger(control->cursors.head, touch->record_end));
 		store_release(&order->next, touch->number + 1);
 	}
 	return shared_swap(&order->holder, 0) & ORDER_WANTED ? &order->holder : NULL;
@@ -125,9 +237,10 @@ u32 *touch_finish(struct call *call, struct order *order)
 {
 	struct control *control = call->seat->control;
 	struct touch *touch = &control->touch;
+	u64 left_in_ring = touch->spans_call ? 0 : sizeof(struct record);
 	u32 *sleepers = NULL;
 
-	touch->holds = false;
+	touch->holds = touch->spans_call = false;
 	touch->return_slot = 0;
 	if (!call->seat->plan->follower) {
 		sleepers = touch_release(order, control);
@@ -138,7 +251,7 @@ u32 *touch_finish(struct call *call, struct order *order)
 		touch->unordered = false;
 	} else {
 		sleepers = touch_pass(order);
-		stream_consume(call, sizeof(struct record));
+		stream_consume(call, left_in_ring);
 		if (load_acquire(&control->awaited) - 1 < control->cursors.tail)
 			host_nudge(call);
 	}

@@ -1,8 +1,8 @@
 /*
  * What the processes of a crew share with their monitor: see monitor/mapped/crew.h. A *touch* is
- * one instruction's use of guarded memory, or one string function's. The leader numbers a crew's
- * touches, and puts each number in the stream of the process that made it. A variant can write all
- * that is here, so the monitor bases no verdict on it.
+ * one instruction's use of guarded memory, one string function's or one clock read's. The leader
+ * numbers a crew's touches, and puts each number in the stream of the process that made it. A
+ * variant can write all that is here, so the monitor bases no verdict on it.
  */
 #pragma once
 
@@ -65,7 +65,7 @@ struct touch {
 	bool done; /* The memory has been used since the order was taken. */
 
 	u8 refusal;
-	bool holds;
+	bool holds, spans_call;
 	bool unordered; /* A follower's next touch is one that the leader did not make. */
 	u32 mark;	/* Its tid. */
 	s32 budget;	/* Touches left until the leader's monitor looks at how dense they are. */

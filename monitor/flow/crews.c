@@ -14,7 +14,7 @@
 #define POLL_SECONDS 0.0005
 #define NO_ROOM "there is no room to map that memory a second time"
 
-static const char *why_none = "dmvx cannot yet order single accesses", *why_turns;
+static const char *why_none, *why_turns;
 
 void crews_rule_out(const char *why)
 {
@@ -79,6 +79,7 @@ static void lead_fall_back(struct task *task, const char *why)
 	struct group *common = NULL;
 
 	close_crew(crew, why);
+	crew_wake(&crew->order->holder);
 	while (load_acquire(&crew->order->holder) && !task->tracee.dead)
 		fiber_sleep(POLL_SECONDS);
 	while (!task->tracee.dead && task->process->group == own &&

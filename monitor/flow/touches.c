@@ -26,6 +26,8 @@
 #define SECONDS_TO_PAY_ONE 0.02
 #define PAUSE_SECONDS 0.0005
 
+#define POLL_SECONDS 0.0005
+
 static struct touch *touch_of(const struct task *task)
 {
 	return &task->process->group->control->touch;
@@ -60,24 +62,6 @@ static bool changes_guarded_mapping(struct task *task)
 	if (!guard_overlaps(task->process, ranges[0]) && !guard_overlaps(task->process, ranges[1]))
 		return false;
 	return call->decoded.row != ROW_munmap || !guard_forget(task, ranges[0]);
-}
-
-void touches_before_call(struct task *task)
-{
-	struct call *call = &task->call;
-
-	if (!crew_is_guarded(task->process))
-		return;
-	end_touch(task);
-	/* Patching a call's site takes decoding the function around it. */
-	if (site_is_due(task))
-		detours_unpatch(task);
-	if (call->row->hook == HOOK_CLONE && argument(call, 0) & CLONE_VM)
-		crews_fall_back(task, "one of them has started a thread, or used vfork");
-	else if (changes_guarded_mapping(task))
-		crews_fall_back(task, "one of them has changed how that memory is mapped");
-	else if (touch_is_in_call(call))
-		crews_fall_back(task, "one of them has passed that memory to a system call");
 }
 
 static void review(struct task *task)
@@ -146,7 +130,52 @@ static void settle(struct task *task, enum touch_refusal refusal)
 	else if (refusal == REFUSAL_REVIEW)
 		review(task);
 	else
-		crews_fall_back(task, "their order has been overwritten");
+		crews_fall_back(task,
+				"their order has been overwritten"); /* Or it is closed already. */
+}
+
+static bool poll_order(struct call *call, u32 *word, u32 seen)
+{
+	if (load_acquire(word) == seen)
+		fiber_sleep(POLL_SECONDS);
+	return !task_of(call)->tracee.dead;
+}
+
+static bool span_call(struct task *task)
+{
+	enum touch_refusal refusal;
+
+	if (!touch_can_span(&task->call))
+		return false;
+	while (crew_is_guarded(task->process) && !task->tracee.dead &&
+	       (refusal = touch_span(&task->call, crew_of(task->process)->order, poll_order)))
+		settle(task, refusal);
+	return true;
+}
+
+void touches_before_call(struct task *task)
+{
+	struct call *call = &task->call;
+
+	if (!crew_is_guarded(task->process))
+		return;
+	if (!touch_of(task)->spans_call)
+		end_touch(task);
+	/* Patching a call's site takes decoding the function around it. */
+	if (site_is_due(task))
+		detours_unpatch(task);
+	if (call->row->hook == HOOK_CLONE && argument(call, 0) & CLONE_VM)
+		crews_fall_back(task, "one of them has started a thread, or used vfork");
+	else if (changes_guarded_mapping(task))
+		crews_fall_back(task, "one of them has changed how that memory is mapped");
+	else if (touch_is_in_call(call) && !span_call(task))
+		crews_fall_back(task, "one of them has passed that memory to a system call");
+}
+
+void touches_after_call(struct task *task)
+{
+	if (crew_is_guarded(task->process) && !task->tracee.dead)
+		end_touch(task);
 }
 
 bool touches_take_fault(struct task *task)
@@ -188,11 +217,17 @@ bool touches_allow_probe(struct task *task)
 /* A follower must make the touch exactly if the leader's process did, before it was killed. */
 void touches_note_death(struct task *seated)
 {
-	if (!crew_is_guarded(seated->process) || seated->seat.plan->follower)
+	if (!crew_is_guarded(seated->process))
 		return;
 	struct order *order = crew_of(seated->process)->order;
 	struct touch *touch = touch_of(seated);
 
+	if (seated->seat.plan->follower) {
+		/* The leader's was killed in the middle of a call that is a touch. */
+		if (touch->spans_call && !touch->unordered)
+			crew_wake(touch_pass(order));
+		return;
+	}
 	if ((load_acquire(&order->holder) & ~ORDER_WANTED) == touch->mark) {
 		touch->done |= detour_has_touched(seated);
 		touch_release(order, seated->process->group->control);

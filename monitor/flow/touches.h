@@ -4,8 +4,9 @@
 
 #include "monitor/tasks/task.h"
 
-/* For a task that has trapped, before anything else is done about its call. */
+/* For a task that has trapped, around all else that is done about its call. */
 void touches_before_call(struct task *task);
+void touches_after_call(struct task *task);
 
 /* False if the fault is the program's own. The task then stands at the program's instruction. */
 bool touches_take_fault(struct task *task);
