@@ -20,7 +20,8 @@ bool offer_has_data(const struct call *call)
 
 u64 offer_room(const struct call *call)
 {
-	return sizeof(struct record) + call->entry.size + DATA_ROOM + RECORD_ALIGN;
+	return sizeof(struct record) + call->entry.size + sizeof(struct place) + DATA_ROOM +
+	       RECORD_ALIGN;
 }
 
 struct data offer_put(struct call *call, struct writer *out, u64 offset, u64 size)
@@ -30,6 +31,7 @@ struct data offer_put(struct call *call, struct writer *out, u64 offset, u64 siz
 	call->result = (s64)offset;
 	if (!call->seat->plan->relaxed)
 		put_bytes(out, call->entry.start, call->entry.size);
+	channel_put_place(call, out, RECORD_OFFER);
 	if (offer_has_data(call)) {
 		data = data_part(call, NULL, offset, size);
 		data_put(call, out, &data);
