@@ -176,6 +176,7 @@ static void on_call(struct task *task)
 			site_consider(task);
 		flow.setup.role->carry(task);
 	}
+	touches_after_call(task);
 	if (task->in_hand.vforked) {
 		task->in_hand.vforked = false;
 		carry_pseudo(task, ROW_vfork_done, 0);
