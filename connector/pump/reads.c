@@ -1,6 +1,7 @@
 #include "connector/pump/reads.h"
 
 #include "connector/pump/ledger.h"
+#include "proto/board.h"
 
 /* A read's record has a few numbers and the digest before anything else. */
 #define READ_START_MAX 256
@@ -20,6 +21,7 @@ static bool parse(const u8 *ring, u64 at, const struct record *record, struct lo
 
 	ring_copy(start, ring, RING_SIZE, at, in.left);
 	get_bytes(&in, sizeof(*record) + record->entry_size);
+	get_bytes(&in, record->duct ? sizeof(struct place) : 0);
 	get_number(&in);
 	u64 size = (u64)get_number(&in);
 	const u8 *digest = get_bytes(&in, DIGEST_SIZE);
