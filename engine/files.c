@@ -229,6 +229,18 @@ bool epoll_is_sole(struct call *call)
 	return file.flags & FILE_SOLE && file.offset == history_get(call).duplications;
 }
 
+u64 socket_mark_new(struct call *call)
+{
+	return history_get(call).duplications + 1UL;
+}
+
+bool socket_is_sole(struct call *call)
+{
+	struct file file = file_get(call, argument(call, 0));
+
+	return file.flags & FILE_SOCKET && file.offset == socket_mark_new(call);
+}
+
 void epoll_note_sole(struct call *call, u64 fd)
 {
 	file_set(call, fd,

@@ -22,7 +22,6 @@ enum file_flag {
 	FILE_MIRROR = 1 << 7,
 	FILE_OUTWARD = 1 << 15, /* What is written to it reaches no other process of the run. */
 	FILE_QUICK = 1 << 8,	/* A regular file, or a socket that does not block. */
-	FILE_FAILED = 1 << 9,	/* Held output could not be sent. */
 	/* The leader's. Neither is ever FILE_KNOWN, so that its monitor carries every read. */
 	FILE_ADDRESSES = 1 << 10,  /* A file in /proc that holds addresses. */
 	FILE_SIGNALS = 1 << 11,	   /* A signalfd. */
@@ -104,3 +103,7 @@ void epoll_keep_word(struct call *call);
  */
 bool epoll_is_sole(struct call *call);
 void epoll_note_sole(struct call *call, u64 fd);
+
+/* The same for a socket that the process made or accepted. Its entry's "offset" holds the mark. */
+u64 socket_mark_new(struct call *call);
+bool socket_is_sole(struct call *call);

@@ -41,7 +41,7 @@ static u32 revealing_flags(struct task *task, u64 fd, const struct stat *status)
 static u32 socket_flags(const struct task *task, u64 fd, u32 before)
 {
 	if (before & FILE_KNOWN)
-		return FILE_KNOWN | FILE_SOCKET | (before & (FILE_QUICK | FILE_FAILED));
+		return FILE_KNOWN | FILE_SOCKET | (before & FILE_QUICK);
 	return FILE_KNOWN | FILE_SOCKET | (does_not_block(task, fd) ? FILE_QUICK : 0);
 }
 
