@@ -185,6 +185,9 @@ s64 channel_execute(struct call *call)
 		shared_swap(&passage->duct->begun, passage->place.ticket);
 	s64 result = host_execute(call, call->number, call->registers);
 
+	/* The task has died, perhaps after moving some bytes. Its monitor must count them. */
+	if (result == -ESRCH)
+		return result;
 	if (passage->locked)
 		passage->locked->position += distance_moved(call, result);
 	if (!channel_call_writes(call))

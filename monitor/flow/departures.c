@@ -35,7 +35,8 @@ static void find_spoilt(struct task *task, struct duct_list *ducts)
 		if (call->row->args[i].kind != ARG_FD)
 			continue;
 		/* Classifying them lets ipmon carry the next such call. */
-		u16 duct = descriptor_duct(task, argument(call, i));
+		u16 duct = !i && call_needs_file(call) ? call->file.duct
+						       : descriptor_duct(task, argument(call, i));
 
 		if (duct && channel_is_spoilt_by(call, channels_kind(duct)))
 			channels_gather(ducts, duct);

@@ -47,43 +47,79 @@ static struct task *holder_of(u32 side_number)
 	return NULL;
 }
 
-/* A reader that was killed may have taken bytes without counting them. Those that are left tell. */
-static bool recount_reads(struct leaders_duct *duct, int fd)
-{
-	u32 writers = load_acquire(&duct->writing.lock);
-	u64 written = load_acquire(&duct->writing.position);
-	int left = 0;
+enum recount {
+	RECOUNT_DONE,
+	RECOUNT_LATER, /* A call on the other side is moving bytes. */
+	RECOUNT_IMPOSSIBLE,
+};
 
-	if (written != duct->reading.position &&
-	    (ioctl(fd, FIONREAD, &left) || (left && duct->kind != DUCT_STREAM)))
-		return false;
-	if (writers % 2 || writers != load_acquire(&duct->writing.lock))
-		return false;
-	duct->reading.position = written - (u64)left;
-	return true;
+static bool is_asleep(const struct task *holder)
+{
+	AUTO_FCLOSE FILE *file = tracee_open_proc(&holder->tracee, "stat");
+	char line[512];
+	const char *name_end = file && fgets(line, sizeof(line), file) ? strrchr(line, ')') : NULL;
+
+	return name_end && !strncmp(name_end, ") S", strlen(") S"));
+}
+
+/* Bytes that a killed call moved are uncounted, but the kernel can tell how many are unread. */
+static enum recount recount(u32 side_number, int fd)
+{
+	struct duct_side *side = channel_side(board_get(), side_number);
+	const struct duct_side *other = channel_side(board_get(), side_number ^ 1);
+	u32 other_lock = load_acquire(&other->lock);
+	u64 other_position = load_acquire(&other->position);
+	const struct task *other_holder = holder_of(side_number ^ 1);
+	bool writes = side_number % 2, is_pipe = fcntl(fd, F_GETPIPE_SZ) > 0;
+	int unread = 0;
+
+	if ((writes || side->position != other_position) &&
+	    ((writes && !is_pipe) || ioctl(fd, FIONREAD, &unread) ||
+	     (unread && channels_kind((u16)(side_number / 2 % DUCTS_MAX)) != DUCT_STREAM)))
+		return RECOUNT_IMPOSSIBLE;
+	/* Only a pipe's reader never sleeps between moving bytes and counting them. */
+	if (other_lock % 2 && !(writes && other_holder && !other_holder->tracee.halted))
+		return RECOUNT_IMPOSSIBLE;
+	if ((other_lock % 2 && (unread || !is_asleep(other_holder))) ||
+	    other_lock != load_acquire(&other->lock) ||
+	    other_position != load_acquire(&other->position))
+		return RECOUNT_LATER;
+	side->position = writes ? other_position + (u64)unread : other_position - (u64)unread;
+	return RECOUNT_DONE;
+}
+
+/* As after a writer's SIGPIPE. Positions no longer matter then. */
+static bool has_no_reader(int fd)
+{
+	struct pollfd end = { .fd = fd };
+
+	return poll(&end, 1, 0) > 0;
 }
 
 /* Unlocks a side whose holder has died. False if nobody can tell how far that had got. */
 static bool take_back(u32 side_number, int fd)
 {
 	struct duct_side *side = channel_side(board_get(), side_number);
-	struct leaders_duct *duct = &board_get()[side_number / 2 % DUCTS_MAX].leaders;
 	u32 seen = load_acquire(&side->lock);
+	enum recount outcome = RECOUNT_DONE;
 
 	if (seen % 2 == 0 || holder_of(side_number) || seen != load_acquire(&side->lock))
 		return true;
-	if (duct->kind != DUCT_FILE && (side == &duct->writing || !recount_reads(duct, fd)))
-		return false;
-	shared_replace(&side->lock, seen, seen + 1);
-	return true;
+	if (channels_kind((u16)(side_number / 2 % DUCTS_MAX)) != DUCT_FILE &&
+	    !(side_number % 2 && has_no_reader(fd)))
+		outcome = recount(side_number, fd);
+	if (outcome == RECOUNT_DONE)
+		shared_replace(&side->lock, seen, seen + 1);
+	return outcome != RECOUNT_IMPOSSIBLE;
 }
 
+/* Without a descriptor this works only for a reader of an empty channel, but that is the usual
+ * case. */
 void passage_abandon(struct task *task)
 {
-	if (!task->seat.plan || task->seat.plan->follower || !task->process->group ||
-	    !group_seats(task) || !task->seat.slot->duct_side)
-		return;
-	take_back(task->seat.slot->duct_side, -1);
+	if (task->seat.plan && !task->seat.plan->follower && task->process->group &&
+	    group_seats(task) && task->seat.slot->duct_side)
+		take_back(task->seat.slot->duct_side, -1);
 }
 
 static short events_of(const struct call *call)
