@@ -30,6 +30,14 @@ void recovery_start(void)
 	keeper_watch(run.loop, keeper_died);
 }
 
+bool recovery_does_without(const struct error *error)
+{
+	if (run.generation > 1)
+		log_notice(run.log, "the program is started again all the same, though dmvx %s",
+			   error->text);
+	return run.generation > 1;
+}
+
 void recovery_note_alarm(void)
 {
 	latest.at_ms = latest.at_ms ?: now_ms();

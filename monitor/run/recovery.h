@@ -23,3 +23,7 @@ void recovery_note_report(const json_t *fields);
 
 /* The divergence that was last reported has been answered by killing one process. */
 void recovery_after_kill(void);
+
+/* An output could not be opened. True, after a notice, if that must not keep a restart from
+ * serving. */
+bool recovery_does_without(const struct error *error);

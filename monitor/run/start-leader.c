@@ -151,8 +151,10 @@ static bool open_outputs(const struct launch *launch, struct error *error)
 {
 	run.log = log_open(launch->log_file, run.id, launch->name, launch->on_event, error);
 	run.shipped_policy = shipped_advice(launch->program, launch->policy_name);
-	return run.log && cores_open(launch->cores_directory, error) &&
-	       begin_output(&run.stats_file, launch->stats_file, stats_write, "--stats", error) &&
+	return run.log &&
+	       (cores_open(launch->cores_directory, error) || recovery_does_without(error)) &&
+	       (begin_output(&run.stats_file, launch->stats_file, stats_write, "--stats", error) ||
+		recovery_does_without(error)) &&
 	       begin_output(&run.observe_file, launch->observe_file, observe_write, "--observe",
 			    error);
 }
