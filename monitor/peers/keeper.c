@@ -25,6 +25,11 @@ bool keeper_is_there(void)
 	return line.asker && line.asker == getpid() && !line.said_goodbye;
 }
 
+bool keeper_has_left(void)
+{
+	return line.said_goodbye;
+}
+
 bool keeper_is_keeping(void)
 {
 	return line.keeping;

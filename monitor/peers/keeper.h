@@ -13,6 +13,9 @@ void keeper_watch(struct ev_loop *loop, void (*gone)(void));
 
 bool keeper_is_there(void);
 
+/* It has logged the main process's end and gone, though other processes were left. */
+bool keeper_has_left(void);
+
 /* Whether it holds sockets of an earlier generation, or of this one while that is being stopped. */
 bool keeper_is_keeping(void);
 

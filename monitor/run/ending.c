@@ -144,8 +144,9 @@ static void make_exit(struct process *root, int status)
 static void close_run(int wait_status)
 {
 	set_deadline();
-	/* A keeper logs the end of the last generation. */
-	if (run.launched && !keeper_is_there())
+	/* A keeper logs the end of the last generation, unless dmvx ends what outlived it. */
+	if (run.launched && !keeper_is_there() &&
+	    !(keeper_has_left() && wait_status == run.root_status))
 		log_event(run.log, "exit",
 			  WIFEXITED(wait_status)
 				  ? json_pack("{si}", "status", WEXITSTATUS(wait_status))

@@ -87,6 +87,13 @@ def test_not_for_another_user(bed):
     run.until(lambda: "Address already in use" in run.stderr(), "the bind to fail")
 
 
+def test_child_that_outlives_the_main_process(bed):
+    run = bed.start(["sh", "-c", "sleep 0.2 & exit 3"], *RECOVER)
+    run.finish(3)
+    bed.expect_nothing_left()
+    expect_equal([event["status"] for event in run.events("exit")], [3], "the exit events")
+
+
 def test_daemon(bed):
     pid_file = WORK / "pid"
     user = ["user=65534"] if has_other_users() else []
