@@ -7,6 +7,7 @@
  *   reuseport   later sockets share their port
  *   multicast   the last socket joins a group
  *   pidfile=PATH lock=PATH daemon user=UID notify=TEXT
+ *   common=PATH the file that the requests "view" and "share" map
  *   refuse=PATH exit with 3 if that exists        diverge=PATH diverge if it does
  *   fork        a child serves each connection    shared   and they all share memory
  *
@@ -19,6 +20,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +34,7 @@
 #define MUST(call) checked(call, #call)
 
 static bool early, reuseport, forks;
-static int poller, last, to_parent[2];
+static int poller, last, to_parent[2], common[2];
 static const char *socket_file;
 static volatile sig_atomic_t hangups, killed_children;
 
@@ -124,6 +126,12 @@ static void daemonise(void)
 		_exit(0);
 }
 
+static void open_common_file(const char *path)
+{
+	common[0] = MUST(open(path, O_RDONLY));
+	common[1] = MUST(open(path, O_RDWR));
+}
+
 static void take_step(const char *step)
 {
 	const char *value = strchrnul(step, '=') + !!strchr(step, '=');
@@ -157,9 +165,23 @@ static void take_step(const char *step)
 		exit(3);
 	else if (is(step, "diverge") && !access(value, F_OK))
 		hijack();
+	else if (is(step, "common"))
+		open_common_file(value);
 	else if (is(step, "shared"))
 		MUST((long)mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 				0));
+}
+
+static void map_common_file(int protection)
+{
+	MUST((long)mmap(NULL, 1, protection, MAP_SHARED, common[!!(protection & PROT_WRITE)], 0));
+}
+
+/* Its death then takes a while. */
+static void grow(void)
+{
+	MUST((long)mmap(NULL, 64 << 20, PROT_READ | PROT_WRITE,
+			MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0));
 }
 
 /* "leak" differs on the fast path, and "tell" does so in what it sends to the main process. */
@@ -178,6 +200,14 @@ static int answer(const char *request, int fd, char *reply, size_t room)
 			;
 	if (!strcmp(request, "exec\n"))
 		execl("/proc/self/exe", "fragile", "diverge=/", NULL);
+	if (!strcmp(request, "view\n")) {
+		map_common_file(PROT_READ);
+		grow();
+	}
+	if (!strcmp(request, "share\n"))
+		map_common_file(PROT_READ | PROT_WRITE);
+	if (!strcmp(request, "nap\n"))
+		sleep((unsigned)((uintptr_t)answer >> 16));
 	if (!strcmp(request, "deaf\n"))
 		signal(SIGTERM, SIG_IGN);
 	if (!strcmp(request, "exit\n"))

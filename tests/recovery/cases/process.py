@@ -1,11 +1,18 @@
 """A child that diverges is killed alone, where that is sound."""
 
+import contextlib
+import fcntl
 import os
+import shutil
+import signal
+import time
 from pathlib import Path
 
 from testbed.checks import expect, expect_equal
+from testbed.sandbox import WORK
 
-from .common import PORT, RECOVER, ask, attack, connect, converse, finish, footprint, start
+from .common import (PORT, RECOVER, ask, attack, connect, converse, finish, footprint, is_up,
+                     start)
 
 FORKING = "fork", f"tcp={PORT}"
 
@@ -40,6 +47,60 @@ def test_shared_memory_needs_a_restart(bed):
         attack(run, "hijack", "restart")
         ask()
         finish(bed, run, 1)
+
+
+@contextlib.contextmanager
+def report_held_up(program):
+    """Symbols are looked for under the name in /proc/PID/maps, and a lease makes that open wait.
+
+    Yields a function that says whether the follower has got that far.
+    """
+    twin = Path(shutil.copy(program, f"{program} (deleted)"))
+    program.unlink()
+    signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with twin.open("rb") as lease:
+        fcntl.fcntl(lease, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        yield lambda: fcntl.fcntl(lease, fcntl.F_GETLEASE) != fcntl.F_WRLCK
+
+
+@contextlib.contextmanager
+def follower_stopped(bed):
+    """A local follower's monitor is the child of the leader's."""
+    monitors = [process for process in bed.leader.processes() if process.name == "dmvx-monitor"]
+    [pid] = [one.pid for one in monitors if one.parent in (other.pid for other in monitors)]
+    os.kill(pid, signal.SIGSTOP)
+    yield
+    os.kill(pid, signal.SIGCONT)
+
+
+def test_nobody_joins_the_killed(bed):
+    """Its stream raises no more alarms, so a process that moved into it would go unchecked.
+
+    The newcomer asks for the file while the report is made, and so is heard right after the kill.
+    The doomed process differs in a call that sleeps, and so has lent its turn out.
+    """
+    program = Path(shutil.copy(bed.build / "tests/recovery/fragile", WORK))
+    (WORK / "common").write_text("x")
+    bed.link_options.clear()
+    run = bed.start([program, f"common={WORK}/common", *FORKING], *RECOVER)
+    run.until(is_up, "the server")
+    with connect() as doomed, connect() as newcomer:
+        converse(newcomer)
+        converse(doomed, "view")
+        with report_held_up(program) as has_begun:
+            with follower_stopped(bed):
+                doomed.send(b"nap\n")
+                time.sleep(0.2)
+            run.until(has_begun, "the report to be begun")
+            time.sleep(0.1)
+            newcomer.send(b"share\n")
+            time.sleep(0.1)
+        expect(newcomer.recv(200), "the newcomer has no answer")
+        shutil.copy(bed.build / "tests/recovery/fragile", WORK)
+        newcomer.send(b"leak\n")
+        run.until(lambda: len(run.events("recovered")) == 2, "the newcomer's divergence")
+    ask()
+    finish(bed, run, 2)
 
 
 def test_a_shells_command(bed):
