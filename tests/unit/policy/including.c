@@ -40,7 +40,7 @@ static void missing_policies_are_refused(void **state)
 {
 	(void)state;
 	assert_refused(load_file("ngnix"), "did you mean \"nginx\"?");
-	assert_refused(load_file("apache"), "neither a file nor one of: bind9, exim4, lighttpd");
+	assert_refused(load_file("tomcat"), "neither a file nor one of: apache2, bind9, caddy");
 	assert_refused(load_file("."), "Is a directory");
 }
 
