@@ -88,6 +88,14 @@ struct in_hand {
 	const Dmvx__Control *answer; /* The leader's, to what a follower asked. */
 };
 
+/* Kept by flow/tether.c: a breakpoint in a loop in which the task often waits for others. */
+struct tether {
+	u64 pc;		  /* 0 if there is none. */
+	u32 length, left; /* In visits. */
+	bool masked;	  /* The task blocks SIGTRAP. */
+	double waited_at; /* When it was last found waiting in such a loop. */
+};
+
 struct task {
 	struct tracee tracee;
 	pid_t leader_tid;
@@ -95,6 +103,7 @@ struct task {
 	struct seat seat;
 	struct call call;
 	struct in_hand in_hand;
+	struct tether tether;
 	u64 robust_list;
 	bool stops_at_death;
 	double held_until; /* It has been killed, and waits for the turn until then. Otherwise 0. */
