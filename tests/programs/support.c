@@ -20,6 +20,15 @@ struct channel make_pipe(void)
 	return (struct channel){ ends[0], ends[1] };
 }
 
+struct channel make_named_pipe(void)
+{
+	OK(mkfifo("fifo", 0600));
+	int in = OK(open("fifo", O_RDONLY | O_NONBLOCK)), out = OK(open("fifo", O_WRONLY));
+
+	OK(fcntl(in, F_SETFL, 0) | unlink("fifo"));
+	return (struct channel){ in, out };
+}
+
 struct channel make_socket_pair(int type)
 {
 	int ends[2];

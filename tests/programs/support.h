@@ -23,6 +23,9 @@ struct channel {
 };
 
 struct channel make_pipe(void);
+
+/* Any process could have opened it, so what is written to it is compared as output. */
+struct channel make_named_pipe(void);
 struct channel make_socket_pair(int type);
 
 /* Returns a descriptor for reading and writing, at offset 0. */

@@ -22,7 +22,7 @@ ODD_CASE(name_from_child, .kind = "data")
 {
 	char name[7] = "";
 
-	channel = make_pipe();
+	channel = make_named_pipe();
 	pid_t child = start_child(send_name);
 
 	OK(read(channel.in, name, sizeof(name) - 1));

@@ -1,6 +1,5 @@
 /* Calls that block or kill the leader, so that it never gets to record their results. */
 
-#include <sys/socket.h>
 #include <sys/uio.h>
 
 #include "tests/programs/divergence/odd.h"
@@ -33,7 +32,7 @@ static void take_a_little(void)
 
 ODD_CASE(reader_leaves, .kind = "data", .status = 128 + SIGPIPE)
 {
-	channel = make_pipe();
+	channel = make_named_pipe();
 	start_child(take_a_little);
 	OK(close(channel.in));
 	warm_up(channel.out);
@@ -59,7 +58,7 @@ static void write_much(void)
 
 ODD_CASE(huge_write_blocks, .kind = "data")
 {
-	channel = make_socket_pair(SOCK_STREAM);
+	channel = make_named_pipe();
 	write_much();
 }
 
@@ -71,7 +70,7 @@ static void write_and_be_killed(void)
 
 ODD_CASE(reader_kills_writer, .kind = "data")
 {
-	channel = make_pipe();
+	channel = make_named_pipe();
 	pid_t child = start_child(write_and_be_killed);
 
 	take_a_little();
@@ -99,7 +98,7 @@ static void write_past_the_end(void)
 
 ODD_CASE(over_read_blocks, .kind = "data")
 {
-	channel = make_pipe();
+	channel = make_named_pipe();
 	write_past_the_end();
 }
 
