@@ -26,6 +26,7 @@ static bool can_carry(struct call *call)
 	return plan_is_in_process(call->seat->plan, call->decoded.row) && !slot->borrowed &&
 	       !slot->filtered && !load_acquire(&slot->recalled) &&
 	       !call_reads_private_file(call) && !sets_fault_action(call) &&
+	       (!slot->guarded || ipmon_admit_guarded(call)) &&
 	       entry_encode(call, slot->entry, sizeof(slot->entry)) &&
 	       call->bulk + call->extra <= CARRIED_MAX;
 }
@@ -143,11 +144,11 @@ static u8 *own_window(void)
 	return window;
 }
 
-void ipmon_call(struct saved_call *saved)
+struct seat ipmon_seat(struct slot *slot)
 {
 	u8 *window = own_window();
-	struct slot *slot = (struct slot *)((u8 *)(saved + 1) - SLOT_SIZE);
-	const struct seat seat = {
+
+	return (struct seat){
 		.plan = (const struct plan *)(window + WINDOW_PLAN),
 		.control = (struct control *)(window + WINDOW_CONTROL),
 		.ring = window + WINDOW_RING,
@@ -156,6 +157,12 @@ void ipmon_call(struct saved_call *saved)
 		.task = (u32)(((u8 *)slot - window - WINDOW_SLOTS) / SLOT_SIZE),
 		.slot = slot,
 	};
+}
+
+void ipmon_call(struct saved_call *saved)
+{
+	struct slot *slot = (struct slot *)((u8 *)(saved + 1) - SLOT_SIZE);
+	const struct seat seat = ipmon_seat(slot);
 	struct call call;
 
 	slot->in_call = true;
@@ -165,6 +172,8 @@ void ipmon_call(struct saved_call *saved)
 
 	if (carried) {
 		call_finish(&call);
+		if (slot->guarded)
+			ipmon_finish_guarded(&call);
 		seat.control->in_process++;
 	}
 	if (carried && !(call.flags & RECORD_SIGNAL_FOLLOWS) &&

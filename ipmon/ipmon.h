@@ -17,6 +17,15 @@ bool open_is_anywhere(const struct call *call);
 /* Enters that file in the file map. False if it has closed it again, for the monitor to open. */
 bool open_inspect(struct call *call);
 
+/* One step of a touch of guarded memory: the control page says which. */
+void ipmon_touch(struct slot *slot);
+
+/* Around each call of a process whose memory is guarded. False leaves the call to the monitor. */
+bool ipmon_admit_guarded(struct call *call);
+void ipmon_finish_guarded(struct call *call);
+
+struct seat ipmon_seat(struct slot *slot);
+
 /* The gate. Returns NOT_EXECUTED if the flag is set, or is set before the kernel is entered. */
 s64 ipmon_gate(s64 number, const u64 registers[CALL_ARGS], const bool *deferred);
 

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "monitor/flow/crews.h"
 #include "monitor/run/observe-folders.h"
 #include "monitor/run/observe-programs.h"
 #include "monitor/run/internal.h"
@@ -23,7 +24,6 @@
 static struct {
 	u64 calls[ROW_COUNT], on_sockets[ROW_COUNT];
 	u64 in_process, sampled;
-	bool takes_turns;
 } seen;
 
 /* The resolved path behind a descriptor, or NULL unless that is a regular file. */
@@ -150,20 +150,6 @@ static void note_files(struct task *task, u64 weight)
 			note_changed_name(task, i);
 }
 
-/* A vfork's child is in its parent's group too, but only until it execs. */
-static bool joined_another_process(const struct task *task)
-{
-	const struct group *group = task->process->group;
-
-	for (u32 slot = 0; group && !task->process->borrowed && slot < group->slots_used; slot++) {
-		const struct task *other = group->tasks[slot];
-
-		if (other && other->process != task->process && !other->process->borrowed)
-			return true;
-	}
-	return false;
-}
-
 /* Returns how many calls this one stands for. */
 static u64 take_sample(const struct call *call)
 {
@@ -191,8 +177,6 @@ void observe_call(struct task *task)
 	programs_note_call(task);
 	if (call->file.flags & FILE_SOCKET)
 		seen.on_sockets[call->decoded.row] += weight;
-	else if (call->decoded.row == ROW_start)
-		seen.takes_turns |= joined_another_process(task);
 	else if (!is_error(call->result))
 		note_files(task, weight);
 }
@@ -225,7 +209,7 @@ static json_t *observation_json(void)
 	return must(json_pack("{si sb so so sI sb so so}", "version", 1, "started",
 			      program_has_started(), "calls", counts_json(seen.calls), "on_sockets",
 			      counts_json(seen.on_sockets), "unseen", unseen, "takes_turns",
-			      seen.takes_turns, "folders", folders_json(), "main_programs",
+			      crews_why_turns() != NULL, "folders", folders_json(), "main_programs",
 			      programs_json()));
 }
 

@@ -5,6 +5,7 @@
 #include "monitor/run/crash.h"
 #include "monitor/run/internal.h"
 #include "monitor/run/observe.h"
+#include "monitor/run/sharing.h"
 
 #define COMMONEST 10
 
@@ -69,10 +70,11 @@ json_t *stats_json(void)
 	json_t *prediction =
 		json_pack("{sI sI}", "misses", all.mispredictions, "retries", all.retries);
 
-	return json_pack("{si so so so s{sI} so s{sI sI} ss}", "version", 1, "calls", calls, "link",
-			 links, "follower", follower, "cache", "misses", carried.cache_misses,
-			 "prediction", prediction, "alarms", "divergences", divergences_count(),
-			 "crashes", crashes_count(), "arbiter", arbiter_name());
+	return json_pack("{si so so so s{sI} so s{sI sI} ss so}", "version", 1, "calls", calls,
+			 "link", links, "follower", follower, "cache", "misses",
+			 carried.cache_misses, "prediction", prediction, "alarms", "divergences",
+			 divergences_count(), "crashes", crashes_count(), "arbiter", arbiter_name(),
+			 "sharing", sharing_json());
 }
 
 bool stats_save(const char *path, mode_t mode, json_t *figures)

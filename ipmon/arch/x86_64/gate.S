@@ -50,6 +50,22 @@ ipmon_window:
 	pop	%rsp
 	jmp	*%rcx
 
+/* A detour has moved to the end of the task's slot, and needs every register back as it was.
+ * One is pushed twice, to align the stack. */
+	.org CODE_TOUCH
+	pushf
+	.irp r, ax, ax, cx, dx, si, di, 8, 9, 10, 11
+	push	%r\r
+	.endr
+	cld
+	lea	12 * 8 - SLOT_SIZE(%rsp), %rdi
+	call	ipmon_touch
+	.irp r, 11, 10, 9, 8, di, si, dx, cx, ax, ax
+	pop	%r\r
+	.endr
+	popf
+	ret
+
 /*
  * The kernel arbiter keeps the program's registers, and has set r13, r14 and r15: see its uapi.h.
  * The token stays in r15, which nothing here reads or writes.
