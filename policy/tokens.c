@@ -33,7 +33,7 @@ static u16 leaders_aids(const struct plan *plan, unsigned row)
 		aids |= AID_SET_OPTION;
 	if (row == ROW_recvfrom || row == ROW_recvmsg || row == ROW_recvmmsg)
 		aids |= AID_MEASURE;
-	if (plan->can_queue && (hook == HOOK_WRITE || hook == HOOK_SEND))
+	if (plan->can_queue && (hook == HOOK_WRITE || hook == HOOK_SEND || row == ROW_shutdown))
 		aids |= AID_MEASURE;
 	return aids;
 }

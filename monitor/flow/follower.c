@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/order.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/leeway.h"
 
@@ -42,9 +43,14 @@ static bool matches(struct task *task, struct received *record)
 		outcome = leeway_check(task, record, &theirs);
 	if (outcome != OUTCOME_SAME && tracee_answers(&task->tracee))
 		mismatch_raise(task, outcome, record, &theirs);
-	if (!task->tracee.dead)
-		watch_tell_checked(task->process->group);
-	return !task->tracee.dead;
+	if (task->tracee.dead)
+		return false;
+	/* Passing a held write's record confirms it, so that is left until it has matched. */
+	if (record->header.flags & RECORD_QUEUED)
+		store_release(&task->seat.control->cursors.tail,
+			      record->position + ROUND_UP(record->header.size, RECORD_ALIGN));
+	watch_tell_checked(task->process->group);
+	return true;
 }
 
 /* Checks the offers or the further pieces of a call, and leaves the record that follows them. */
