@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/order.h"
 #include "base/slab.h"
 #include "connector/link/deadline.h"
 #include "connector/pump/channel.h"
@@ -24,6 +25,7 @@
 struct connector {
 	struct pulse pulse; /* First, so that it leads back to the whole. */
 	struct channel channel;
+	ev_prepare sleeper;
 	struct connector_events events;
 	confirmation_handler *confirmed;
 	struct connector_counters *counters; /* Shared with the connector. */
@@ -181,6 +183,7 @@ static void hang_up(struct connector *connector)
 	if (!connector->running)
 		return;
 	ev_timer_stop(connector->channel.loop, &connector->pulse.timer);
+	ev_prepare_stop(connector->channel.loop, &connector->sleeper);
 	channel_close(&connector->channel);
 	connector->running = false;
 }
@@ -219,6 +222,19 @@ static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
 		return;
 	hang_up(connector);
 	report_all_lost(connector, "was cut off when the connector died");
+}
+
+/*
+ * A lockstep call flushes every busy stream and asks about each, and the answers come in a bunch
+ * too. Handed over one by one, each would wake the connector and cross the link alone.
+ */
+static void before_sleep(struct ev_loop *loop, ev_prepare *sleeper, int events)
+{
+	struct connector *connector = sleeper->data;
+
+	(void)loop, (void)events;
+	if (!ev_is_active(&connector->channel.writer))
+		channel_push(&connector->channel);
 }
 
 /* Returns the monitor's end of the channel, or -1. */
@@ -287,7 +303,10 @@ struct connector *connector_start(struct ev_loop *loop, bool follower, struct li
 		connector->transports[peer] = link_transport(links[peer]);
 	}
 	channel_start(&connector->channel, loop, fd, on_readable);
-	connector->channel.reader.data = connector;
+	connector->channel.reader.data = connector->sleeper.data = connector;
+	ev_prepare_init(&connector->sleeper, before_sleep);
+	ev_set_priority(&connector->sleeper, EV_MINPRI);
+	ev_prepare_start(loop, &connector->sleeper);
 	return connector;
 }
 
@@ -359,7 +378,12 @@ void connector_open(struct connector *connector, u32 stream, int buffer)
 
 void connector_flush(struct connector *connector, u32 stream)
 {
-	tell(connector, FRAME_FLUSH, stream, NULL);
+	if (!connector->running)
+		return;
+	frame_put(&connector->channel.out, FRAME_FLUSH, stream, NULL, 0);
+	if (!ev_depth(connector->channel.loop) || !stream ||
+	    stream == load_acquire(&connector->ledger->wanted))
+		channel_push(&connector->channel);
 }
 
 void connector_close(struct connector *connector, u32 stream)
@@ -378,7 +402,9 @@ void connector_send(struct connector *connector, unsigned peer, const Dmvx__Cont
 		return;
 	}
 	dmvx__control__pack(message, frame_add(&connector->channel.out, FRAME_CONTROL, peer, size));
-	channel_push(&connector->channel);
+	if (message->body_case != DMVX__CONTROL__BODY_ATTENTION &&
+	    message->body_case != DMVX__CONTROL__BODY_CHECKED)
+		channel_push(&connector->channel);
 }
 
 void connector_drop(struct connector *connector, unsigned peer)

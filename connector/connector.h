@@ -82,13 +82,17 @@ void connector_watch(struct connector *connector, u32 timeout_ms);
  */
 void connector_open(struct connector *connector, u32 stream, int buffer);
 
-/* Leader: sends what the stream holds at once, and polls it again if it was idle. */
+/*
+ * Leader: sends what the stream holds, and polls it again if it was idle. The order goes with the
+ * next other one, or when the loop is about to sleep. For a monitor that waits in other ways, it
+ * goes at once outside the loop, for stream 0, and for the stream that the ledger is wanted for.
+ */
 void connector_flush(struct connector *connector, u32 stream);
 
 /* Forgets the stream. Whatever still arrives for it is dropped. */
 void connector_close(struct connector *connector, u32 stream);
 
-/* Queues a message. One to a lost peer is dropped. */
+/* Queues a message. One to a lost peer is dropped. Attention and Checked wait as a flush does. */
 void connector_send(struct connector *connector, unsigned peer, const Dmvx__Control *message);
 
 /*
