@@ -1,0 +1,1 @@
+add_executable(bench-pipes pipes.c)
