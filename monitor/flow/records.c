@@ -58,6 +58,21 @@ static bool copy_out(struct task *task, u8 *to, u64 size)
 	return true;
 }
 
+/* The leader takes its consumption for consent, so it stays in the ring until it has matched. */
+static bool is_held_write(const struct task *task, const struct record *header)
+{
+	return header->type == RECORD_CALL && header->flags & RECORD_QUEUED &&
+	       header->row < ROW_COUNT && plan_holds(task->seat.plan, header->row) &&
+	       header->size <= PIECE_MAX;
+}
+
+static bool copy_and_leave(struct task *task, u8 *to, u64 size)
+{
+	const u8 *from = stream_peek(&task->call, size);
+
+	return from && memcpy(to, from, size);
+}
+
 static bool parse(struct task *task, struct received *record)
 {
 
@@ -101,7 +116,7 @@ static bool receive_one(struct task *task, struct received *record)
 		u64 padded = ROUND_UP(header->size, RECORD_ALIGN);
 		u8 *bytes = task_keep(task, malloc(padded));
 
-		if (!copy_out(task, bytes, padded))
+		if (!(is_held_write(task, header) ? copy_and_leave : copy_out)(task, bytes, padded))
 			return false;
 		/* The variant can write the ring, so the header that was judged is the one used. */
 		record->bytes = memcpy(bytes, header, sizeof(*header));
