@@ -41,6 +41,10 @@ const struct key keys[] = {
 	  .risk = "a leak into one of its own files is seen only when the run passes it on",
 	  .third_risk = "bytes written to its own files are not compared, so a leak into one "
 			"goes unseen" },
+	{ "files", "mappings", KEY_SWITCH, AT(copies_mappings), { "live", "copied" },
+	  .help = "With copied, a small read-only mapping of a file is a copy, which needs no "
+		  "lockstep.",
+	  .risk = "such a mapping does not show later changes to its file" },
 
 	{ "network", "peers", KEY_BACK_ENDS, AT(back_ends),
 	  .help = "Back ends that the program may connect to without lockstep." },

@@ -49,6 +49,7 @@ struct policy {
 	struct back_ends back_ends;
 	bool unchecked_logs;
 	enum own_files own_files;
+	bool copies_mappings;
 	bool predict;
 	enum mispredict on_mispredict;
 	bool free_shared_memory;
