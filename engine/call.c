@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "proto/abi.h"
+#include "engine/directory.h"
 #include "engine/host.h"
 
 /* It reads a file or a directory, or moves the position for that. */
@@ -175,6 +176,9 @@ void call_finish(struct call *call)
 		break;
 	case HOOK_SOCKET:
 		made_socket(call, argument(call, 0), argument(call, 1));
+		break;
+	case HOOK_CHDIR:
+		directory_moved(call);
 		break;
 	case HOOK_SET_BLOCKING:
 		changed_blocking(call);

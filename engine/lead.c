@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "engine/arguments.h"
+#include "engine/directory.h"
 #include "engine/host.h"
 #include "engine/offer.h"
 #include "engine/passing.h"
@@ -58,6 +59,8 @@ static bool arguments_need_lockstep(struct call *call)
 		return !makes_silent_socket(call);
 	case HOOK_PAIR:
 		return call->decoded.row == ROW_socketpair && !makes_silent_socket(call);
+	case HOOK_CHDIR:
+		return !directory_move_is_fast(call);
 	case HOOK_CONNECT:
 		return !call->back_end;
 	default:

@@ -132,6 +132,7 @@ enum hook {
 	HOOK_SIGACTION,
 	HOOK_SOCKET,
 	HOOK_CONNECT,
+	HOOK_CHDIR,
 	/* Carried by the monitor only. */
 	HOOK_DUP_TO, /* Argument 1 is closed and replaced. */
 	HOOK_CLOSE_RANGE,

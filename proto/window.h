@@ -43,6 +43,7 @@
 #define WINDOW_OPEN (WINDOW_PRIVATE + 0x1900000)
 #define WINDOW_BOARD_STATE (WINDOW_PRIVATE + 0x1df0000)
 #define WINDOW_BOARD (WINDOW_PRIVATE + 0x1e00000) /* Not private, once mapped: proto/board.h. */
+#define WINDOW_DIRECTORY (WINDOW_PRIVATE + 0x1980000)
 #define WINDOW_PRIVATE_SIZE 0x2000000
 
 /* Shared by the group, its monitor and its connector: see proto/buffer.h. */

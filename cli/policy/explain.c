@@ -55,7 +55,8 @@ static void treat_lockstep(struct treatment *out, const struct policy *policy, u
 static const struct condition {
 	const char *holds, *reason;
 } local_open = { "local", "; files.local, for read-only opens" }, any_open = { "read-only", "" },
-  silent_socket = { "a stream", "" }, listed_peer = { "listed", "; network.peers" };
+  silent_socket = { "a stream", "" }, listed_peer = { "listed", "; network.peers" },
+  frequent_move = { "frequent", "" };
 
 static const struct condition *condition_of(const struct plan *plan, const struct row *row)
 {
@@ -63,6 +64,8 @@ static const struct condition *condition_of(const struct plan *plan, const struc
 		return plan->opens_anywhere ? &any_open : &local_open;
 	if (row->hook == HOOK_SOCKET || row == &rows[ROW_socketpair])
 		return &silent_socket;
+	if (row->hook == HOOK_CHDIR)
+		return &frequent_move;
 	return row->hook == HOOK_CONNECT ? &listed_peer : NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/syscall.h>
 
+#include "monitor/calls/directory.h"
 #include "monitor/calls/handover.h"
 #include "monitor/calls/filters.h"
 #include "monitor/calls/internal.h"
@@ -136,28 +137,6 @@ static void emulate_dumpable(struct task *task, Dmvx__Annex *annex)
 		*undumpable = !argument(call, 1);
 }
 
-static void change_directory(struct task *task, Dmvx__Annex *annex)
-{
-	lead_execute(&task->call);
-	annex->directories = task_new_message(task, &dmvx__directories__descriptor);
-	annex->directories->working = task_link(task, "cwd");
-	annex->directories->root = task_link(task, "root");
-}
-
-/* A follower changes directory only for its loader, which alone looks paths up on this host. */
-static void follow_directory(struct task *task, const Dmvx__Annex *annex)
-{
-	const Dmvx__Directories *leaders = annex->directories;
-	struct process *process = task->process;
-
-	if (!leaders || !leaders->working || !leaders->root)
-		return;
-	free(process->root);
-	process->root = strcmp(leaders->root, "/") != 0 ? must(strdup(leaders->root)) : NULL;
-	TASK_CALL(task, SYS_chdir,
-		  stage_bytes(task, leaders->working, strlen(leaders->working) + 1));
-}
-
 /* The kernel would write each length into the fetched copy, so those are sent one at a time. */
 static void send_messages(struct task *task, Dmvx__Annex *annex)
 {
@@ -198,7 +177,6 @@ static const struct hooks robust_hooks = { .follow = note_robust_list };
 static const struct hooks timer_end_hooks = { .after = forget_timer_value };
 static const struct hooks timer_hooks = { .after = keep_timer_value };
 static const struct hooks dumpable_hooks = { .lead = emulate_dumpable };
-static const struct hooks moving_hooks = { .lead = change_directory, .follow = follow_directory };
 
 static const struct hooks *const by_hook[HOOK_COUNT] = {
 	[HOOK_OPEN] = &open_hooks,
@@ -211,7 +189,8 @@ static const struct hooks *const by_hook[HOOK_COUNT] = {
 	[HOOK_EXEC] = &exec_hooks,
 	[HOOK_EXIT] = &exit_hooks,
 	[HOOK_EXIT_GROUP] = &exit_hooks,
-	[HOOK_DIRECTORY] = &moving_hooks,
+	[HOOK_CHDIR] = &directory_hooks,
+	[HOOK_DIRECTORY] = &directory_hooks,
 	[HOOK_SIGACTION] = &action_hooks,
 	[HOOK_SIGRETURN] = &return_hooks,
 	[HOOK_TIMER_CREATE] = &timer_hooks,

@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/order.h"
+#include "monitor/calls/directory.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/leeway.h"
 
@@ -41,6 +42,9 @@ static bool matches(struct task *task, struct received *record)
 
 	if (type == RECORD_CALL || type == RECORD_ENTRY || type == RECORD_OFFER)
 		outcome = leeway_check(task, record, &theirs);
+	if (outcome == OUTCOME_SAME && type == RECORD_ENTRY &&
+	    !directory_matches(task, record->annex))
+		outcome = OUTCOME_OTHER_ARGUMENT;
 	if (outcome != OUTCOME_SAME && tracee_answers(&task->tracee))
 		mismatch_raise(task, outcome, record, &theirs);
 	if (task->tracee.dead)

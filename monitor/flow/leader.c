@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "engine/offer.h"
+#include "monitor/calls/directory.h"
 #include "monitor/calls/mappings.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/release.h"
@@ -81,7 +82,8 @@ static void execute(struct task *task, Dmvx__Annex *annex)
 		lead_execute(&task->call);
 }
 
-static void agree(struct task *task, struct data data)
+/* Returns 0, or an error if the call is agreed but cannot be made. */
+static s64 agree(struct task *task, struct data data)
 {
 	const struct hooks *hooks = hooks_of(&task->call);
 	struct call *call = &task->call;
@@ -90,6 +92,7 @@ static void agree(struct task *task, struct data data)
 
 	if (hooks->propose)
 		hooks->propose(task, &annex);
+	directory_propose(task, &annex);
 	struct writer out = record_start(task, call->entry.size + SIZE_ROOM + data.size, &annex);
 
 	put_bytes(&out, call->entry.start, call->entry.size);
@@ -99,12 +102,13 @@ static void agree(struct task *task, struct data data)
 	}
 	/* What was read of a task that has been killed is not its call. */
 	if (!tracee_answers(&task->tracee))
-		return;
+		return 0;
 	record_finish(task, &out, RECORD_ENTRY, call->entry.size, &annex);
 	flow.counters.lockstep++;
 	flow.counters.lockstep_by_row[call->decoded.row]++;
 	agreement_await(task, &out);
 	call->result = 0;
+	return directory_enforce(task, &annex);
 }
 
 static u64 agree_on_piece(struct task *task, u8 *space, u64 offset, u64 size)
@@ -137,8 +141,7 @@ static enum record_type lockstep(struct task *task, Dmvx__Annex *annex)
 	if (call->row->hook == HOOK_OPEN && !call->in_local_tree)
 		call->flags &= (u8)~RECORD_LOCAL;
 	call->result = 0;
-	agree(task, data_is_compared(call) ? data_offered(call) : (struct data){ 0 });
-
+	s64 error = agree(task, data_is_compared(call) ? data_offered(call) : (struct data){ 0 });
 	const char *refusal = task->process->group->agreement.refusal;
 
 	if (refusal && !program_has_started())
@@ -148,6 +151,8 @@ static enum record_type lockstep(struct task *task, Dmvx__Annex *annex)
 	if (refusal) {
 		notice("%s", refusal);
 		call->result = -EACCES;
+	} else if (error) {
+		call->result = error;
 	} else if (!task->tracee.dead) {
 		execute(task, annex);
 	}
@@ -159,6 +164,9 @@ static enum record_type make_call(struct task *task, Dmvx__Annex *annex)
 	struct call *call = &task->call;
 	enum route route = is_launch(call) ? ROUTE_LOCKSTEP : lead_route(call);
 
+	/* Only ipmon saves time by not waiting for it. */
+	if (route == ROUTE_FAST && call->row->hook == HOOK_CHDIR)
+		route = ROUTE_LOCKSTEP;
 	if (route == ROUTE_REFUSED || route == ROUTE_DENIED) {
 		refuse(task, route);
 	} else if (route == ROUTE_FAST) {
@@ -233,6 +241,8 @@ static void leader_carry(struct task *task)
 		hooks->after(task, &annex);
 	if (hooks->after_lead && !is_error(call->result))
 		hooks->after_lead(task, &annex);
+	if (call->row->hook == HOOK_EXEC && !is_error(call->result))
+		directory_note(task);
 	if (task->tracee.dead)
 		return;
 	if (call->flags & RECORD_SIGNAL_FOLLOWS)

@@ -69,6 +69,7 @@ struct process *process_create(pid_t pid, const struct process *parent)
 	if (parent) {
 		process->has_window = true;
 		process->attributes = parent->attributes;
+		process->shares_directory = parent->shares_directory;
 		process->descriptor_limit = parent->descriptor_limit;
 		memcpy(process->limits, parent->limits, sizeof(process->limits));
 		process->executable = copy_text(parent->executable);

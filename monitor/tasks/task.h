@@ -25,10 +25,18 @@ static inline bool range_holds(struct range range, u64 address)
 	return address >= range.start && address < range.end;
 }
 
+/* The working directory, as it was when the variants last agreed on it. */
+struct directory {
+	u64 moves;	    /* See engine/directory.h. */
+	bool is_identified; /* The leader's, by these two. */
+	u64 device, inode;
+};
+
 /* What the monitor keeps beside the kernel, or in its place. A fork copies it; an exec clears it.
  */
 struct attributes {
 	bool maps_shared, undumpable;
+	struct directory directory;
 	u64 segv_action[4]; /* The kernel's struct sigaction. */
 };
 
@@ -44,9 +52,10 @@ struct process {
 	LIST_HEAD(, task) tasks;
 	struct count fibers;
 	bool has_window;
-	bool borrowed;	     /* Runs in its parent's memory until it execs or ends. */
-	struct task *lender; /* The parent, if it waits for that. */
-	bool doomed;	     /* A follower's: killed because the leader's has ended. */
+	bool shares_directory; /* With another process, or its parent did. */
+	bool borrowed;	       /* Runs in its parent's memory until it execs or ends. */
+	struct task *lender;   /* The parent, if it waits for that. */
+	bool doomed;	       /* A follower's: killed because the leader's has ended. */
 	int status;
 	u64 timed_in; /* The last sum of processor times that it was added to. */
 	char *executable;

@@ -106,7 +106,7 @@ add_subject(divergence RERUN level-none . two-followers "\\.(path|write_100k|in_
 add_subject(escapes SOURCES divergence/odd.c RERUN remote . paranoid . paranoid-remote .)
 add_subject(mapped SOURCES divergence/odd.c RERUN remote "each_|pointer|grow"
   two-followers "each_|lone_store" paranoid "each_maps|memfd_sent")
-add_subject(levels SOURCES divergence/odd.c RERUN remote "opens|back_end$")
+add_subject(levels SOURCES divergence/odd.c RERUN remote "opens|back_end$|inherits|loader|copied")
 add_subject(guards)
 add_subject(calls RERUN level-none . two-followers "large_file|tcp$|epoll_pointers|map_shared$")
 add_subject(processes RERUN two-followers "\\.(fork|exec_script|kill_spinning)$" typed-heap .

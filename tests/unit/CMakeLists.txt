@@ -1,7 +1,7 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # The engine is no library of its own, since each monitor supplies its host. Here the test does.
-set(engine arguments.c call.c data.c entry.c entry-socket.c fields.c files.c predict.c result.c
+set(engine arguments.c call.c data.c directory.c entry.c entry-socket.c fields.c files.c predict.c result.c
   result-socket.c siginfo.c transfer.c)
 list(TRANSFORM engine PREPEND ${PROJECT_SOURCE_DIR}/engine/)
 add_library(dmvx_engine STATIC ${engine})
