@@ -99,7 +99,9 @@ static void made_socket(struct call *call, u64 family, u64 type)
 	u32 quick = type & SOCK_NONBLOCK ? FILE_QUICK : 0;
 	u32 known = (u32)family == AF_UNIX && call->seat->plan->has_unchecked ? 0 : FILE_KNOWN;
 
-	file_set(call, (u64)call->result, &(struct file){ .flags = known | FILE_SOCKET | quick });
+	file_set(call, (u64)call->result,
+		 &(struct file){ .flags = known | FILE_SOCKET | quick,
+				 .offset = socket_mark_new(call) });
 }
 
 static void accepted(struct call *call)
