@@ -59,8 +59,8 @@ static bool is_natively_no_call(const struct call *call)
 {
 	u16 row = call->decoded.row;
 
-	return call->row->flags & ROW_CLOCK || row == ROW_clock_getres || row == ROW_getcpu ||
-	       row == ROW_getrandom;
+	return (call->row->flags & ROW_CLOCK && row != ROW_times) || row == ROW_clock_getres ||
+	       row == ROW_getcpu || row == ROW_getrandom;
 }
 
 u32 filters_refusal(const struct task *task)
