@@ -1,12 +1,16 @@
 /* What the leader's monitor tells a recorder. */
 #include "monitor/run/internal.h"
+#include "monitor/run/recovery.h"
 
 bool onlookers_start(u32 timeout_ms, struct error *error)
 {
 	const struct recorder_setup setup = { run.loop, run.log, run.seeds.own.bytes,
 					      run.generation, timeout_ms };
 
-	return !run.recorder || run.recorder->start(&setup, error);
+	if (!run.recorder || run.recorder->start(&setup, error))
+		return true;
+	run.recorder = NULL;
+	return recovery_does_without(error);
 }
 
 void onlookers_report(const json_t *fields, Dmvx__Divergence *divergence, pid_t pid, u32 stream,
