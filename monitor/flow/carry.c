@@ -196,6 +196,8 @@ static void on_fault(struct task *task)
 			     "ipmon faulted: its state has been overwritten");
 	} else if (touches_take_fault(task)) {
 		return;
+	} else if (tether_takes_fault(task)) {
+		return;
 	} else if (!clock_emulate(task, &reads_counter)) {
 		tracee_park(&task->tracee);
 		carry_pseudo(task, ROW_fault, (u64)task->tracee.signals.fault.si_signo);

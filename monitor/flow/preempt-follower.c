@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/order.h"
+#include "engine/host.h"
 #include "engine/passing.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/preempt.h"
@@ -39,6 +40,7 @@ static void answer(struct task *task, const struct received *question)
 {
 	struct call own = task->call;
 
+	tether_cut(task);
 	carry_name_pseudo(task, ROW_landmark, 0);
 	agreement_answer(task, question);
 	watch_tell_checked(task->process->group);
@@ -77,12 +79,30 @@ bool follower_recalls(struct task *task)
 	return false;
 }
 
-/* ROW_unknown if the stream holds no more yet. */
-static u16 next_row(const struct task *task)
+/* ROW_unknown if the stream holds no more yet. Held output may ask for a confirmation first. */
+static u16 next_row(struct task *task)
 {
 	const struct record *front = passing_front(&task->seat);
 
+	for (unsigned i = 0; i < SLOT_COUNT && front && front->type == RECORD_CONFIRM; i++) {
+		stream_consume(&task->call, sizeof(*front));
+		host_nudge(&task->call);
+		front = passing_front(&task->seat);
+	}
 	return front ? front->row : ROW_unknown;
+}
+
+/* The task keeps the turn while it waits, whoever's record comes next: it is not at a call. */
+static bool await_landmark(struct task *task)
+{
+	bool confirms = true;
+
+	for (unsigned i = 0; i < SLOT_COUNT && confirms; i++) {
+		const struct record *front = (const void *)stream_peek(&task->call, sizeof(*front));
+
+		confirms = front && front->type == RECORD_CONFIRM && next_row(task) == ROW_unknown;
+	}
+	return passing_landmark_is_next(&task->seat);
 }
 
 static u64 more_time(struct pursuit *pursuit)
@@ -113,7 +133,6 @@ static struct finding seek(struct hold *hold)
 	return (struct finding){ .kind = FINDING_MISSED };
 }
 
-/* The task keeps the turn while it waits, whoever's record comes next: it is not at a call. */
 static void answer_questions(struct hold *hold)
 {
 	struct task *task = hold->pursuit.task;
@@ -129,9 +148,7 @@ static void answer_questions(struct hold *hold)
 		hold->owes_answer = false;
 		tracee_park(&task->tracee);
 		answer(task, &hold->question);
-	} while (hold->finding.kind != FINDING_DECLINED &&
-		 stream_peek(&task->call, sizeof(struct record)) &&
-		 passing_landmark_is_next(&task->seat));
+	} while (hold->finding.kind != FINDING_DECLINED && await_landmark(task));
 }
 
 /* A signal can be injected only at the stop that the task is in now. */
@@ -157,6 +174,7 @@ bool follower_preempts(struct task *task)
 	AUTO_FREE struct hold *hold = must(calloc(1, sizeof(*hold)));
 
 	hold->pursuit = (struct pursuit){ .task = task, .carry = carry_stop };
+	tether_cut(task);
 	tracee_park(tracee);
 	pursuit_begin(&hold->pursuit);
 	answer_questions(hold);
@@ -165,9 +183,10 @@ bool follower_preempts(struct task *task)
 	pursuit_end(&hold->pursuit);
 	if (has_called || tracee->dead || next_row(task) != ROW_preempted)
 		return true;
-	if (hold->finding.kind == FINDING_FOUND)
-		carry_pseudo(task, ROW_preempted, 0);
-	else
+	if (hold->finding.kind != FINDING_FOUND)
 		raise_passed(task);
+	if (hold->landmark.tethers)
+		tether_tie(task);
+	carry_pseudo(task, ROW_preempted, 0);
 	return true;
 }

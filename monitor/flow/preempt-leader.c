@@ -30,10 +30,7 @@ struct preemption {
 	struct scout scout; /* First, so that the group's pursuit leads here. */
 	enum finding_kind worst;
 	bool has_objections;
-	struct {
-		u32 count;
-		u32 value;
-	} objections[SCENE_WORDS];
+	u32 objections[SCENE_WORDS]; /* How many each word has raised. */
 	u32 ahead;
 	unsigned misses;
 	u64 drift, quiet;
@@ -48,7 +45,7 @@ bool leader_recalls(struct task *task)
 
 	if (group->watch.pursuit) {
 		pursuit_end(group->watch.pursuit);
-		watch_preempted(group, false);
+		watch_note_computing(group);
 		slot->recalled = true;
 	}
 	/* If ipmon has begun the call, followers may have seen its offer. */
@@ -75,9 +72,11 @@ void preempt_heard(struct task *task, const Dmvx__Verdict *verdict)
 		const struct scene *scene =
 			finding.kind == FINDING_ASTRAY ? &landmark->final : &landmark->first;
 		size_t word = finding.objections[i] % SCENE_WORDS;
+		struct watch *watch = &task->process->group->watch;
 
-		preemption->objections[word].count++;
-		preemption->objections[word].value = scene->words[word];
+		preemption->objections[word]++;
+		watch->objections[watch->objection_count++ % COUNT_OF(watch->objections)] =
+			(struct objection){ (u32)word + 1, scene->words[word] };
 		preemption->has_objections = true;
 	}
 }
@@ -106,11 +105,15 @@ static enum finding_kind ask(struct preemption *preemption, struct landmark *lan
  */
 static void overrule(const struct preemption *preemption, struct scene *scene)
 {
+	const struct watch *watch = &preemption->scout.pursuit.task->process->group->watch;
+
 	for (size_t i = 0; i < SCENE_WORDS; i++)
-		if (preemption->objections[i].count > peers_count() ||
-		    (preemption->objections[i].count &&
-		     preemption->objections[i].value == scene->words[i]))
+		if (preemption->objections[i] > peers_count())
 			scene->words[i] = UNSEEN;
+	for (const struct objection *past = watch->objections;
+	     past < watch->objections + COUNT_OF(watch->objections) && past->word; past++)
+		if (scene->words[past->word - 1] == past->value)
+			scene->words[past->word - 1] = UNSEEN;
 }
 
 static enum finding_kind propose(struct preemption *preemption)
@@ -118,6 +121,8 @@ static enum finding_kind propose(struct preemption *preemption)
 	struct landmark *landmark = &preemption->scout.landmark;
 	u64 now = pursuit_clock(&preemption->scout.pursuit);
 
+	landmark->tethers = (landmark->repeats || *preemption->scout.polled) &&
+			    tether_is_due(preemption->scout.pursuit.task);
 	overrule(preemption, &landmark->first);
 	overrule(preemption, &landmark->final);
 	landmark->seek_time =
@@ -190,6 +195,32 @@ static enum finding_kind search(struct preemption *preemption, u64 stretch)
 	return kind;
 }
 
+static void read_polled(const struct scout *scout, u32 values[POLLED_MAX])
+{
+	fetch_forget(&scout->pursuit.task->tracee.fetched);
+	for (size_t i = 0; i < POLLED_MAX && scout->polled[i]; i++)
+		task_read(scout->pursuit.task, &values[i], scout->polled[i], sizeof(*values));
+}
+
+/* A task that counts was waiting all the same, if the others change what it polls. */
+static void pass_turn(const struct scout *scout)
+{
+	struct task *task = scout->pursuit.task;
+	u32 before[POLLED_MAX] = { 0 }, after[POLLED_MAX] = { 0 };
+
+	if (scout->landmark.tethers)
+		tether_tie(task);
+	read_polled(scout, before);
+	carry_pseudo(task, ROW_preempted, 0);
+	read_polled(scout, after);
+	if (task->tracee.dead)
+		return;
+	if (scout->landmark.repeats || memcmp(before, after, sizeof(before)) != 0)
+		watch_note_waiting(task);
+	else
+		watch_note_computing(task->process->group);
+}
+
 void leader_preempts(struct task *task)
 {
 	struct group *group = task->process->group;
@@ -205,6 +236,7 @@ void leader_preempts(struct task *task)
 		larger(smaller(stretch / 2, DRIFT_OF_SHORT_MAX), stretch / DRIFT_DIVISOR);
 	preemption->level_at = pursuit_clock(pursuit);
 	preemption->lead_at = preemption->level_at + preemption->drift;
+	tether_cut(task);
 	pursuit_begin(pursuit);
 	enum finding_kind kind = search(preemption, stretch);
 	bool has_called = pursuit->is_over;
@@ -215,8 +247,7 @@ void leader_preempts(struct task *task)
 	if (kind == FINDING_DECLINED) {
 		group->watch.ends_at = group_position(group) + 1;
 	} else if (kind == FINDING_FOUND) {
-		watch_preempted(group, preemption->scout.landmark.repeats);
-		carry_pseudo(task, ROW_preempted, 0);
+		pass_turn(&preemption->scout);
 	} else {
 		give_up(task);
 	}

@@ -22,3 +22,9 @@ bool follower_recalls(struct task *task);
 /* For a task that stands in its own code. A follower's says whether there was anything to do. */
 void leader_preempts(struct task *task);
 bool follower_preempts(struct task *task);
+
+/* tether.c. Every variant ties one at the same landmark, and cuts it when asked to hold still. */
+bool tether_is_due(const struct task *task);
+void tether_tie(struct task *task);
+void tether_cut(struct task *task);
+bool tether_takes_fault(struct task *task);

@@ -11,6 +11,7 @@
 
 #define ROUNDS_MAX 64
 #define STEPS_MAX 48
+#define NEIGHBOURS 6
 #define NEAR_BASE (64 * KIB)
 #define PAGE_OFFSET 0xfffU /* Variants usually agree on these bits of an address. */
 #define COUNT_STEP_MAX (1U << 24)
@@ -51,13 +52,41 @@ static void search_free(struct choosing *search)
 	snapshot_free(&search->snapshot);
 }
 
-/* What a loop calls is more likely to be used for other things too, and to depend on addresses. */
-static u64 outermost_frame(struct tracee *tracee)
+static bool next_visit(struct choosing *search)
 {
-	u64 sp = registers_sp(&tracee->site);
+	search->trap->left = 1;
+	return pursuit_run(search->pursuit, search->quiet) == CHASE_SPRUNG;
+}
 
-	for (unsigned steps = 0; steps < STEPS_MAX / 2 && trap_step(tracee); steps++)
+static bool is_written(const struct step *steps, unsigned count, u64 address)
+{
+	for (const struct step *step = steps; step < steps + count; step++)
+		for (unsigned i = 0; i < step->count; i++)
+			if (address - step->writes[i].address < step->writes[i].size)
+				return true;
+	return false;
+}
+
+/*
+ * Notes what a short loop polls, and gives the stack pointer of its outermost frame. What a loop
+ * calls is more likely to be used for other things too, and to depend on addresses.
+ */
+static u64 look_around(struct scout *scout)
+{
+	struct tracee *tracee = &scout->pursuit.task->tracee;
+	u64 sp = registers_sp(&tracee->site), start = registers_pc(&tracee->site);
+	struct step steps[STEPS_MAX / 2];
+	unsigned count = 0;
+	bool is_short = false;
+
+	for (; count < COUNT_OF(steps) && !is_short && trap_step(tracee, &steps[count]); count++) {
 		sp = larger(sp, registers_sp(&tracee->site));
+		is_short = registers_pc(&tracee->site) == start;
+	}
+	memset(scout->polled, 0, sizeof(scout->polled));
+	for (unsigned i = 0, polled = 0; is_short && i < count && polled < POLLED_MAX; i++)
+		if (steps[i].read && !is_written(steps, count, steps[i].read))
+			scout->polled[polled++] = steps[i].read;
 	return sp;
 }
 
@@ -68,7 +97,7 @@ static u64 outermost_frame(struct tracee *tracee)
 static bool place_trap(struct choosing *search, bool looks_around)
 {
 	struct tracee *tracee = &search->task->tracee;
-	u64 sp = looks_around ? outermost_frame(tracee) : 0;
+	u64 sp = looks_around ? look_around(search->scout) : 0;
 	u64 pc = registers_pc(&tracee->site), last = pc;
 
 	for (unsigned steps = 0; steps < STEPS_MAX; steps++) {
@@ -79,9 +108,9 @@ static bool place_trap(struct choosing *search, bool looks_around)
 			pursuit_move_trap(search->pursuit, TRAP_STUB, pc);
 			search->scout->moving = 0;
 			snapshot_free(&search->snapshot);
-			return pursuit_run(search->pursuit, search->quiet) == CHASE_SPRUNG;
+			return next_visit(search);
 		}
-		if (!trap_step(tracee))
+		if (!trap_step(tracee, &(struct step){ 0 }))
 			return false;
 		last = pc;
 		pc = registers_pc(&tracee->site);
@@ -237,8 +266,7 @@ static bool leave_gap(struct choosing *search)
 	/* If the terms no longer come back, any visit will do to begin again. */
 	if (chase == CHASE_TIME_UP) {
 		snapshot_free(&search->snapshot);
-		trap->left = 1;
-		chase = pursuit_run(search->pursuit, search->quiet);
+		return next_visit(search);
 	}
 	return chase == CHASE_SPRUNG;
 }
@@ -341,9 +369,7 @@ static bool note_final_visit(struct choosing *search)
 	struct trap *trap = search->trap;
 
 	landmark->visits = TRAP_NEVER - trap->left + 1;
-	trap->left = 1;
-	if (!trap->term_count || pursuit_run(search->pursuit, search->quiet) != CHASE_SPRUNG ||
-	    !read_terms(search))
+	if (!next_visit(search) || !read_terms(search))
 		return false;
 	for (u32 i = 0; i < trap->term_count; i++)
 		landmark->final_values[i] =
@@ -352,30 +378,75 @@ static bool note_final_visit(struct choosing *search)
 	return true;
 }
 
-static bool refine(struct choosing *search)
+/*
+ * A follower takes the first visit at which the terms hold, and the leader can check only those
+ * that come later. So it moves to a visit that is like none of the few before it.
+ */
+static bool leave_likes_behind(struct choosing *search)
+{
+	u64 end = pursuit_clock(search->pursuit) + search->quiet;
+	u32 seen[2 * NEIGHBOURS][TERMS_MAX] = { 0 };
+
+	for (unsigned visit = 0; visit < COUNT_OF(seen) && read_terms(search); visit++) {
+		bool is_new =
+			visit >= NEIGHBOURS || (visit && pursuit_clock(search->pursuit) > end);
+
+		for (u32 i = 0; i < search->trap->term_count; i++)
+			seen[visit][i] = search->trap->terms[i].value;
+		for (unsigned before = 0; before < visit; before++)
+			is_new &= memcmp(seen[before], seen[visit], sizeof(*seen)) != 0;
+		if (is_new)
+			break;
+		if (!next_visit(search))
+			return false;
+	}
+	return true;
+}
+
+/* Runs until the terms hold again. That does not count at once, as in a function called twice. */
+static enum chase await_recurrence(struct choosing *search, bool skips_neighbours)
 {
 	struct trap *trap = search->trap;
+	enum chase chase;
 
-	for (unsigned round = 0; round < ROUNDS_MAX && note_first_visit(search); round++) {
-		bool is_unfit = any_shows_address(search);
+	trap->left = trap->term_count ? TRAP_NEVER : 1;
+	do
+		chase = pursuit_run(search->pursuit, search->quiet);
+	while (chase == CHASE_SPRUNG && skips_neighbours && TRAP_NEVER - trap->left < NEIGHBOURS);
+	return chase;
+}
+
+static void note_moving(struct choosing *search)
+{
+	cpu_state_get(&search->task->tracee, &search->now);
+	for (unsigned i = 0; i < CPU_PC; i++)
+		search->scout->moving |= (u32)(search->then.general[i] != search->now.general[i])
+					 << i;
+}
+
+static bool refine(struct choosing *search)
+{
+	for (unsigned round = 0; round < ROUNDS_MAX; round++) {
+		/* Otherwise the terms are known to hold at more than one visit. */
+		bool is_hopeful = search->trap->term_count && !search->snapshot.bytes;
+
+		if ((is_hopeful && !leave_likes_behind(search)) || !note_first_visit(search))
+			return false;
+		bool is_fit = !any_shows_address(search);
 
 		if (search->scout->landmark.repeats)
-			return !is_unfit;
-		trap->left = trap->term_count && !is_unfit ? TRAP_NEVER : 1;
-		enum chase chase = pursuit_run(search->pursuit, search->quiet);
+			return is_fit;
+		enum chase chase = is_fit ? await_recurrence(search, is_hopeful) : CHASE_TIME_UP;
 
-		if (chase != CHASE_SPRUNG)
-			return chase == CHASE_TIME_UP && !is_unfit && note_final_visit(search);
-		if (is_unfit) {
+		if (chase == CHASE_TIME_UP && is_hopeful && is_fit)
+			return note_final_visit(search);
+		if (chase == CHASE_SPRUNG)
+			note_moving(search);
+		else
 			snapshot_free(&search->snapshot);
-			continue;
-		}
-		cpu_state_get(&search->task->tracee, &search->now);
-		for (unsigned i = 0; i < CPU_PC; i++)
-			search->scout->moving |=
-				(u32)(search->then.general[i] != search->now.general[i]) << i;
-		if (!tell_apart(search))
-			break;
+		if (chase == CHASE_SPRUNG ? !tell_apart(search)
+					  : chase != CHASE_TIME_UP || !next_visit(search))
+			return false;
 	}
 	return false;
 }
@@ -389,6 +460,8 @@ bool landmark_choose(struct scout *scout, u64 quiet)
 
 	scout->landmark.repeats = false;
 	atlas_read(&search.atlas, search.task);
-	scout->has_place = (scout->has_place || place_trap(&search, true)) && refine(&search);
+	scout->has_place =
+		(scout->has_place || place_trap(&search, !scout->is_cramped)) && refine(&search);
+	scout->is_cramped = !scout->has_place && !scout->is_cramped;
 	return scout->has_place;
 }

@@ -160,7 +160,8 @@ static struct finding count_visits(struct seeking *search)
 
 	search->deadline = pursuit_clock(search->pursuit) + landmark->count_time;
 	search->pursuit->trap.left = landmark->visits;
-	if (!spring(search) || search->pursuit->trap.left)
+	search->pursuit->trap.term_count = 0;
+	if (!spring(search))
 		return finding;
 	cpu_state_get(tracee, &search->cpu);
 	for (u64 i = 0; i < landmark->term_count; i++)

@@ -22,7 +22,8 @@ struct scene {
 struct landmark {
 	u64 offset; /* Of the instruction in its file, or else in its mapping. */
 	u64 shape;
-	u32 in_file;
+	u16 in_file;
+	u16 tethers; /* The task keeps a breakpoint there: see flow/tether.c. */
 	u32 repeats; /* The whole state comes round again, so any visit with these terms will do. */
 	u64 seek_time, count_time; /* The most that a follower should spend on each part. */
 	u64 visits;
@@ -50,11 +51,16 @@ struct finding {
 };
 
 /* landmark-choose.c: the leader's side. */
+#define POLLED_MAX 4
+
 struct scout {
 	struct pursuit pursuit;
 	struct landmark landmark;
+	u64 polled[POLLED_MAX]; /* Addresses that the loop reads and leaves alone, if it is short.
+				 */
 	u32 moving; /* A bit for each register that has differed between visits to this place. */
-	bool has_place; /* Otherwise the next attempt chooses a new instruction. */
+	bool is_cramped; /* Looking around has failed, as it does in a loop of private calls. */
+	bool has_place;	 /* Otherwise the next attempt chooses a new instruction. */
 };
 
 /* Leaves the task at a landmark whose first visit was not repeated in that much time. */

@@ -113,7 +113,7 @@ static void paint(struct scene *scene, const struct task *task, const struct atl
 
 	cpu_state_get(&task->tracee, &cpu);
 	for (unsigned i = 0; i < CPU_PC; i++) {
-		put_word(&painter, cpu.general[i]);
+		put_word(&painter, i == CPU_CALL_FLAGS ? UNSEEN : cpu.general[i]);
 		put_pointee(&painter, moving >> i & 1 ? 0 : cpu.general[i], POINTEE_WORDS);
 	}
 	put_pointee(&painter, cpu.general[CPU_SP] - STACK_BELOW,

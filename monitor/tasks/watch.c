@@ -10,10 +10,12 @@
 #define STEPS_PER_TICK 64
 #define PROBE_AFTER_MAX 256
 
-/* Each preemption of a task that was not just waiting doubles it, until there is calm. */
+/* Each preemption of a task that was not just waiting quadruples it, until there is calm. */
 #define PATIENCE_MIN (16 * MILLISECOND)
 #define PATIENCE_MAX (2048 * MILLISECOND)
 #define CALM_SECONDS 8
+/* Of processor time, so that a loaded host makes no difference. */
+#define OFTEN_SECONDS 1.0
 
 /* Calls for attention to groups that do not exist yet. They are few, as each fork is agreed. */
 static struct {
@@ -77,13 +79,33 @@ u64 watch_stretch(const struct task *task)
 	return larger(time_still(task), is_timed ? group->progress.computing * MILLISECOND : 0);
 }
 
-void watch_preempted(struct group *group, bool was_waiting)
+static double seconds_spent(const struct task *task)
+{
+	return (double)watch_clock(task) / 1e6;
+}
+
+bool watch_waits_often(const struct task *task)
+{
+	return task->tether.waited_at > 0 &&
+	       seconds_spent(task) - task->tether.waited_at < OFTEN_SECONDS;
+}
+
+void watch_note_waiting(struct task *task)
+{
+	struct watch *watch = &task->process->group->watch;
+
+	if (!task->tether.pc && !watch_waits_often(task))
+		task->tether.length = 0;
+	watch->patience = 0;
+	watch->preempted_at = ev_now(tasks.setup.loop);
+	task->tether.waited_at = seconds_spent(task);
+}
+
+void watch_note_computing(struct group *group)
 {
 	struct watch *watch = &group->watch;
 
-	watch->patience =
-		was_waiting ? 0
-			    : smaller(larger(2 * patience_of(watch), PATIENCE_MIN), PATIENCE_MAX);
+	watch->patience = smaller(larger(4 * patience_of(watch), PATIENCE_MIN), PATIENCE_MAX);
 	watch->preempted_at = ev_now(tasks.setup.loop);
 }
 
@@ -171,12 +193,16 @@ bool watch_finds_spin(struct task *task)
 	struct watch *watch = &task->process->group->watch;
 	u64 steps = larger(watch->probe_after * STEPS_PER_TICK, tasks.setup.role->spin_steps_min);
 
+	/* Stepping would pass over a tether unseen, and only a landmark can tie one. */
+	if (task->tether.pc || (can_preempt(task->process->group) && watch_waits_often(task)))
+		return false;
 	/* A landmark finds a long cycle at less cost than stepping does. */
 	if (can_preempt(task->process->group))
 		steps = STEPS_PER_TICK;
 	if (load_acquire(&task->seat.slot->in_call) || !tracee_find_spin(&task->tracee, steps))
 		return false;
 	watch->probe_after = 0;
+	watch_note_waiting(task);
 	return true;
 }
 

@@ -5,6 +5,11 @@
 
 #define MILLISECOND 1000UL /* Processor time is counted in microseconds. */
 
+/* A word of a landmark's scene, counted from 1, that a follower has found different. */
+struct objection {
+	u32 word, value;
+};
+
 /* Kept by watch.c, which looks at the group every few milliseconds while it is "on". */
 struct watch {
 	bool on;
@@ -20,6 +25,8 @@ struct watch {
 	u64 still_since;      /* The holder's clock at the first of those. */
 	u64 patience;	      /* After how much processor time it is due to be preempted. */
 	double preempted_at;
+	struct objection objections[32]; /* The latest. */
+	unsigned objection_count;
 	u64 ends_at; /* One more than the position at which the followers would not be stopped. */
 	u32 runner;  /* One more than the slot of a task that runs on despite job control. */
 	LIST_ENTRY(group) link;
@@ -43,8 +50,10 @@ bool watch_wants_preempted(const struct task *task);
 u64 watch_clock(const struct task *task);
 u64 watch_stretch(const struct task *task);
 
-/* What a preemption has shown decides how soon there is another. */
-void watch_preempted(struct group *group, bool was_waiting);
+/* What a task was found to be doing decides how soon there is another preemption. */
+void watch_note_waiting(struct task *task);
+void watch_note_computing(struct group *group);
+bool watch_waits_often(const struct task *task);
 
 /* Lets job control halt a task that has run on, at the next moment at which it would run. */
 void watch_halt(struct task *task);

@@ -64,6 +64,7 @@ struct unwind_start registers_unwind(const struct registers *registers,
 #define STEP_WRITES_MAX 2
 
 struct step {
+	u64 read; /* An address that it only reads, or 0. Where the ISA has no traps, always 0. */
 	unsigned count;
 	struct {
 		u64 address, size;

@@ -6,6 +6,7 @@
 #include "monitor/trace/internal.h"
 
 #define GO_ON STOP_CARRIER
+#define PENDING_MAX 32
 
 /* What a run under a stub needs to undo it. */
 struct patch {
@@ -84,11 +85,25 @@ void trap_close(struct tracee *tracee, struct trap *trap)
 	trap->stub = 0;
 }
 
+/* The kernel reports an interruption first, and the fault would then hit the monitor's own calls.
+ */
+static bool has_pending_fault(const struct tracee *tracee)
+{
+	siginfo_t pending[PENDING_MAX];
+	long count = ptrace(PTRACE_PEEKSIGINFO, tracee->tid,
+			    &(struct __ptrace_peeksiginfo_args){ .nr = PENDING_MAX }, pending);
+
+	for (long i = 0; i < count; i++)
+		if (signal_is_fault(&pending[i]))
+			return true;
+	return false;
+}
+
 bool trap_can_start(struct tracee *tracee)
 {
 	struct registers *site = &tracee->site;
 
-	if (registers_pc(site) - tracing.window < WINDOW_SIZE ||
+	if (registers_pc(site) - tracing.window < WINDOW_SIZE || has_pending_fault(tracee) ||
 	    (registers_in_call(site) && is_restart(registers_result(site))))
 		return false;
 	registers_leave_call(site);
@@ -232,12 +247,10 @@ enum stop trap_run(struct tracee *tracee, struct trap *trap)
 	return tracee->dead ? STOP_DEAD : stop;
 }
 
-bool trap_step(struct tracee *tracee)
+bool trap_step(struct tracee *tracee, struct step *step)
 {
-	struct step step;
-
 	tracee->now = tracee->site;
-	return !registers_in_call(&tracee->site) && step_predict(tracee, &step) &&
+	return !registers_in_call(&tracee->site) && step_predict(tracee, step) &&
 	       trap_run(tracee, &(struct trap){ .kind = TRAP_STEP }) == STOP_STEP &&
 	       registers_pc(&tracee->site) - tracing.window >= WINDOW_SIZE;
 }

@@ -17,6 +17,7 @@ enum {
 	CPU_TLS,
 	CPU_GENERAL
 };
+#define CPU_CALL_FLAGS 11 /* A system call leaves the flags in this one, which addresses sway. */
 #define CPU_VECTOR 96
 #define CPU_EXTENDED                                                                \
 	32 /* The first of those words hold numbers of 80 bits, in four words each. \
@@ -77,7 +78,7 @@ void trap_close(struct tracee *tracee, struct trap *trap);
 enum stop trap_run(struct tracee *tracee, struct trap *trap);
 
 /* Runs one instruction, unless that would enter the kernel. */
-bool trap_step(struct tracee *tracee);
+bool trap_step(struct tracee *tracee, struct step *step);
 
 /* Makes the site of an interrupted thread a plain place in its own code, if it can be. */
 bool trap_can_start(struct tracee *tracee);

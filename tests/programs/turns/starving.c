@@ -281,24 +281,44 @@ CASE(preemption_leaves_signals_alone, .needs = needs_landmarks)
 	CHECK(!signals_counted && !raise(SIGTRAP) && signals_counted == 1);
 }
 
+#define HANDOVERS 400
+
 static volatile unsigned baton;
 
 static void *relay(void *first)
 {
 	uint64_t count = 0;
 
-	for (unsigned mine = first ? 0 : 1; mine < 6; mine += 2, baton++)
+	for (unsigned mine = first ? 0 : 1; mine < HANDOVERS; mine += 2, baton++)
 		while (baton != mine)
 			count++;
 	CONSUME(count);
 	return NULL;
 }
 
-CASE(count_in_turns, .needs = needs_landmarks)
+CASE(count_in_turns, .needs = needs_landmarks, .counters = ".calls.lockstep < 400")
 {
 	pthread_t thread = start_thread(relay, NULL);
 
 	relay(&thread);
+	join_thread(thread);
+}
+
+static void *poll_for_baton(void *first)
+{
+	for (unsigned mine = first ? 0 : 1; mine < HANDOVERS; mine += 2, baton++)
+		while (baton != mine)
+			for (volatile unsigned i = 0; i < 100000 && baton != mine; i++)
+				;
+	return NULL;
+}
+
+/* Without a tether, each handover would take a search and its round trips. */
+CASE(poll_in_turns, .needs = needs_landmarks, .counters = ".calls.lockstep < 400")
+{
+	pthread_t thread = start_thread(poll_for_baton, NULL);
+
+	poll_for_baton(&thread);
 	join_thread(thread);
 }
 

@@ -81,7 +81,7 @@ bool step_predict(struct tracee *tracee, struct step *step)
 	const struct user_regs_struct *r = &tracee->now.all;
 	u32 instruction;
 
-	step->count = 0;
+	step->read = step->count = 0;
 	if (!tracee_read(tracee, &instruction, r->pc, sizeof(instruction)))
 		return false;
 	if (IS(instruction, 0x3a000000, 0x38000000))

@@ -43,11 +43,15 @@ bool step_predict(struct tracee *tracee, struct step *step)
 	    instruction.info.mnemonic == ZYDIS_MNEMONIC_PUSHFQ ||
 	    instruction.info.mnemonic == ZYDIS_MNEMONIC_CPUID)
 		return false;
-	step->count = 0;
+	step->read = step->count = 0;
 	for (const ZydisDecodedOperand *operand = instruction.operands;
 	     operand < instruction.operands + instruction.info.operand_count; operand++) {
-		if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
-		    !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+		if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
+			continue;
+		if (operand->actions == ZYDIS_OPERAND_ACTION_READ &&
+		    operand->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+			address_of(&instruction, operand, r, &step->read);
+		if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
 			continue;
 		if (step->count == STEP_WRITES_MAX ||
 		    !address_of(&instruction, operand, r, &step->writes[step->count].address))
