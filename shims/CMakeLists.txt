@@ -28,3 +28,11 @@ endforeach()
 # A sanitizer's runtime needs these. Otherwise the leader alone would load them later, as glibc does
 # for pthread_exit(). A replay passes over the libraries that the leader loaded.
 target_link_libraries(dmvx-builds PRIVATE -Wl,--no-as-needed gcc_s m)
+
+# Every variant preloads this with "mappings = copied".
+add_library(dmvx-copies MODULE copies/mmap.c)
+target_link_libraries(dmvx-copies PRIVATE hardened)
+target_link_options(dmvx-copies PRIVATE -Wl,-z,defs)
+set_target_properties(dmvx-copies PROPERTIES
+  C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${DMVX_LIB})
+install(TARGETS dmvx-copies DESTINATION lib/dmvx)
