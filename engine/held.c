@@ -17,21 +17,19 @@
 /* What the kernel may charge a socket for a write, beside twice its bytes. */
 #define WRITE_OVERHEAD (2 * KIB)
 
-/* In a long pass of an event loop, the followers start on the first answers before its end. */
+/*
+ * In a long pass of an event loop, the followers start on the first answers before its end. Each
+ * prompt wakes several processes, so there are fewer while the followers have work in hand.
+ */
+#define WRITES_PER_FIRST_PROMPT 4
 #define WRITES_PER_PROMPT 16
 
 #define PLAIN_SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
 #define STATE_ESTABLISHED 1
-#define NOT_TCP UINT64_MAX
 
 static struct held_queue *queue_of(const struct call *call)
 {
 	return held_queue_of(call->seat->control);
-}
-
-static struct held_write *write_at(struct held_queue *queue, u64 index)
-{
-	return &queue->writes[index % HELD_WRITES_MAX];
 }
 
 /* Whether the call passes nothing but bytes, so that a send() can stand in for it. */
@@ -65,107 +63,134 @@ static bool get_option(struct call *call, u32 level, u32 name, void *value, u32 
 }
 
 /*
- * Its cookie, which the file map then keeps, or NOT_TCP. Only TCP leaves it open whether a peer has
- * gone. A Unix socket says so at once, and a datagram can fail for its size or for an earlier one.
+ * Only TCP leaves it open whether a peer has gone. A Unix socket says so at once, and a datagram
+ * can fail for its size or for an earlier one. Once either end has shut down, a write may fail.
  */
-static u64 socket_of(struct call *call)
+static bool is_established(struct call *call, struct tcp_info *info)
 {
+	const u32 size = offsetof(struct tcp_info, tcpi_notsent_bytes) + sizeof(u32);
 	u32 protocol;
 
-	if (call->file.offset)
-		return call->file.offset;
-	if (!get_option(call, SOL_SOCKET, SO_PROTOCOL, &protocol, sizeof(protocol)) ||
-	    protocol != IPPROTO_TCP ||
-	    !get_option(call, SOL_SOCKET, SO_COOKIE, &call->file.offset, sizeof(u64)))
-		call->file.offset = NOT_TCP;
-	file_set(call, argument(call, 0), &call->file);
-	return call->file.offset;
+	_Static_assert(offsetof(struct tcp_info, tcpi_min_rtt) <= sizeof(queue_of(call)->option),
+		       "the queue has room for that much");
+	return get_option(call, SOL_SOCKET, SO_PROTOCOL, &protocol, sizeof(protocol)) &&
+	       protocol == IPPROTO_TCP && get_option(call, IPPROTO_TCP, TCP_INFO, info, size) &&
+	       info->tcpi_state == STATE_ESTABLISHED;
 }
 
-/* What a socket has yet to be given. */
-struct backlog {
-	u64 writes, bytes;
+/* As struct held_write names it. */
+static bool name_socket(struct call *call, u64 *socket)
+{
+	*socket = HELD_SOLE | (u32)argument(call, 0);
+	return socket_is_sole(call) ||
+	       get_option(call, SOL_SOCKET, SO_COOKIE, socket, sizeof(*socket));
+}
+
+/* The writes that the monitor has yet to send. */
+struct pending {
+	struct held_queue *queue;
+	u64 first, count;
 };
 
-static struct backlog backlog_of(struct held_queue *queue, u64 first, u64 count, u64 socket)
+static struct pending pending_of(const struct call *call)
+{
+	struct held_queue *queue = queue_of(call);
+	u64 first = load_acquire(&queue->sent);
+
+	return (struct pending){ queue, first,
+				 smaller(load_acquire(&queue->queued) - first, HELD_WRITES_MAX) };
+}
+
+static struct held_write *pending_at(struct pending pending, u64 index)
+{
+	return &pending.queue->writes[(pending.first + index) % HELD_WRITES_MAX];
+}
+
+/* What is pending for one socket. */
+struct backlog {
+	u64 writes, bytes;
+	bool ends;
+};
+
+static struct backlog backlog_of(struct pending pending, u64 socket)
 {
 	struct backlog backlog = { 0 };
 
-	for (u64 i = 0; i < count; i++) {
-		const struct held_write *write = write_at(queue, first + i);
+	for (u64 i = 0; i < pending.count; i++) {
+		const struct held_write *write = pending_at(pending, i);
 
-		backlog.writes += write->socket == socket;
-		backlog.bytes += write->socket == socket ? write->terms.size : 0;
+		if (write->socket != socket)
+			continue;
+		backlog.writes++;
+		backlog.bytes += write->terms.size;
+		backlog.ends |= held_is_shutdown(&write->terms);
 	}
 	return backlog;
 }
 
 /*
- * Whether the kernel would take all of that now, even if the peer read nothing. It stops at a full
- * buffer and at too many unsent bytes. Once either end has shut down, a write may fail.
+ * Whether the kernel would take the backlog and then this write whole, even if the peer read
+ * nothing. It stops at a full buffer and at too many unsent bytes.
  */
-static bool is_certain(struct call *call, struct backlog backlog)
+static bool socket_has_room(struct call *call, struct backlog backlog, u64 unsent)
 {
-	const u32 info_size = offsetof(struct tcp_info, tcpi_notsent_bytes) + sizeof(u32);
+	u64 bytes = backlog.bytes + call->bulk;
+	u64 charge = 2 * bytes + (backlog.writes + 1) * WRITE_OVERHEAD;
 	u32 memory[SK_MEMINFO_WMEM_QUEUED + 1], unsent_max;
-	struct tcp_info info;
 
-	_Static_assert(offsetof(struct tcp_info, tcpi_min_rtt) <= sizeof(queue_of(call)->option),
-		       "the queue has room for that much");
-	return get_option(call, IPPROTO_TCP, TCP_INFO, &info, info_size) &&
-	       info.tcpi_state == STATE_ESTABLISHED &&
-	       get_option(call, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_max, sizeof(unsent_max)) &&
-	       info.tcpi_notsent_bytes + backlog.bytes <=
-		       (unsent_max ?: call->seat->plan->unsent_max) &&
+	return get_option(call, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_max, sizeof(unsent_max)) &&
+	       unsent + bytes <= (unsent_max ?: call->seat->plan->unsent_max) &&
 	       get_option(call, SOL_SOCKET, SO_MEMINFO, memory, sizeof(memory)) &&
-	       memory[SK_MEMINFO_WMEM_QUEUED] + 2 * backlog.bytes +
-			       backlog.writes * WRITE_OVERHEAD <=
-		       memory[SK_MEMINFO_SNDBUF];
+	       memory[SK_MEMINFO_WMEM_QUEUED] + charge <= memory[SK_MEMINFO_SNDBUF];
 }
 
 /* Where that many bytes fit behind those of the pending writes, going round; or -1. */
-static s64 find_room(struct held_queue *queue, u64 first, u64 count, u64 size)
+static s64 find_room(struct pending pending, u64 size)
 {
-	if (!count)
+	if (!pending.count)
 		return 0;
-	const struct held_write *last = write_at(queue, first + count - 1);
-	u64 start = smaller(write_at(queue, first)->offset, HELD_BYTES_MAX);
+	const struct held_write *last = pending_at(pending, pending.count - 1);
+	u64 start = smaller(pending_at(pending, 0)->offset, HELD_BYTES_MAX);
 	u64 end = smaller(last->offset + last->terms.size, HELD_BYTES_MAX);
 
-	if (end > start && size <= HELD_BYTES_MAX - end)
+	if (pending.count == HELD_WRITES_MAX)
+		return -1;
+	if (end >= start && size <= HELD_BYTES_MAX - end)
 		return (s64)end;
-	end = end > start ? 0 : end;
-	return size <= start - end ? (s64)end : -1;
+	end = end >= start ? 0 : end;
+	/* A byte stays free, or a full queue would look like one that holds only shutdowns. */
+	return size < start - end ? (s64)end : -1;
 }
 
-static bool may_be_queued(struct call *call)
+/* If the call's result is certain, puts it at the end of the queue, where it does not count yet. */
+static bool prepare(struct call *call)
 {
-	return call->seat->plan->can_queue && !call->seat->slot->borrowed &&
-	       call->file.flags & FILE_SOCKET && !(call->flags & RECORD_UNCHECKED) && call->bulk &&
-	       call->bulk <= HELD_WRITE_MAX && is_plain(call) && socket_of(call) != NOT_TCP;
-}
-
-/* If so, the write stands ready at the end of the queue. */
-bool held_can_queue(struct call *call)
-{
-	struct held_queue *queue = queue_of(call);
-
-	if (!may_be_queued(call))
-		return false;
 	/* Read before the kernel is asked, so that a write that is being sent counts at least once.
 	 */
-	u64 first = load_acquire(&queue->sent), count = load_acquire(&queue->queued) - first;
-	s64 offset = count < HELD_WRITES_MAX ? find_room(queue, first, count, call->bulk) : -1;
+	struct pending pending = pending_of(call);
+	s64 offset = find_room(pending, call->bulk);
+	struct tcp_info info;
+	u64 socket;
 
-	if (offset < 0)
+	if (offset < 0 || call->seat->slot->borrowed || !is_established(call, &info) ||
+	    !name_socket(call, &socket))
 		return false;
-	*write_at(queue, first + count) = (struct held_write){
-		.terms = voucher_terms(call, call->bulk),
-		.socket = socket_of(call),
-		.offset = (u64)offset,
+	struct backlog backlog = backlog_of(pending, socket);
+
+	*pending_at(pending, pending.count) = (struct held_write){
+		.terms = voucher_terms(call, call->bulk), .socket = socket, .offset = (u64)offset
 	};
-	return is_certain(call, backlog_of(queue, first, count + 1, socket_of(call))) &&
-	       data_part(call, queue->bytes + offset, 0, call->bulk).size == call->bulk;
+	if (backlog.ends || !call->bulk)
+		return !backlog.ends;
+	return socket_has_room(call, backlog, info.tcpi_notsent_bytes) &&
+	       data_part(call, pending.queue->bytes + offset, 0, call->bulk).size == call->bulk;
+}
+
+bool held_can_queue(struct call *call)
+{
+	return call->seat->plan->can_queue && call->file.flags & FILE_SOCKET &&
+	       !(call->flags & RECORD_UNCHECKED) && call->bulk && call->bulk <= HELD_WRITE_MAX &&
+	       is_plain(call) && prepare(call);
 }
 
 /* Its record is the stream's next. */
@@ -174,7 +199,7 @@ s64 held_queue(struct call *call)
 	struct cursors *cursors = &call->seat->control->cursors;
 	struct held_queue *queue = queue_of(call);
 
-	write_at(queue, queue->queued)->position = cursors->head;
+	queue->writes[queue->queued % HELD_WRITES_MAX].position = cursors->head;
 	store_release(&queue->queued, queue->queued + 1);
 	store_release(&cursors->held_end, cursors->head + 1);
 	return (s64)call->bulk;
@@ -221,16 +246,11 @@ static bool shows_backlog(u16 row)
 	       (row > ROW_getsockopt && row < ROW_setsockopt);
 }
 
-/*
- * It only looks, waits or takes input. Any other call might act on a socket that has bytes queued,
- * through whichever descriptor, or tell another process that those have been written.
- */
-static bool can_overtake(struct call *call)
+/* It only looks, waits or takes input, so nobody can tell whether queued bytes came before it. */
+static bool is_passive(const struct call *call)
 {
 	const struct row *row = call->row;
 
-	if (row->hook == HOOK_CLOSE)
-		return file_get(call, argument(call, 0)).flags & FILE_LOCAL;
 	if (row->level == LEVEL_BASE || row->level == LEVEL_NONSOCKET_RO ||
 	    row->level == LEVEL_SOCKET_RO)
 		return !shows_backlog(call->decoded.row);
@@ -238,16 +258,51 @@ static bool can_overtake(struct call *call)
 	       row->hook == HOOK_SET_BLOCKING;
 }
 
-/* Before an asynchronous call that is not itself queued. */
+/*
+ * Whether it acts on one descriptor, which has nothing pending. That is enough only if no pending
+ * write's socket has another descriptor: this might be one, or the call might tell another process
+ * that has one to write in its turn.
+ */
+static bool is_elsewhere(const struct call *call)
+{
+	struct pending pending = pending_of(call);
+	u16 row = call->decoded.row;
+
+	if (call->row->hook != HOOK_CLOSE && call->row->hook != HOOK_SET_OPTION &&
+	    row != ROW_shutdown && !shows_backlog(row))
+		return false;
+	for (u64 i = 0; i < pending.count; i++) {
+		const struct held_write *write = pending_at(pending, i);
+
+		if (!(write->socket & HELD_SOLE) || write->terms.fd == (s32)argument(call, 0))
+			return false;
+	}
+	return true;
+}
+
+/* A server that ends each connection after its answer would otherwise wait every time. */
+static bool ends_output(const struct call *call)
+{
+	return call->decoded.row == ROW_shutdown && (s32)argument(call, 1) == SHUT_WR;
+}
+
+/* Before an asynchronous call that is not a queued write. */
 void held_before(struct call *call)
 {
 	struct held_queue *queue = queue_of(call);
 
 	if (!has_pending(call))
 		return;
-	if (!can_overtake(call))
+	if (is_passive(call) || is_elsewhere(call)) {
+		u64 enough = queue->prompted > load_acquire(&queue->sent) ? WRITES_PER_PROMPT
+									  : WRITES_PER_FIRST_PROMPT;
+
+		if ((call->row->flags & ROW_BLOCKS && !call_is_quick(call)) ||
+		    queue->queued - queue->prompted >= enough)
+			held_prompt(call);
+	} else if (ends_output(call) && prepare(call)) {
+		call->flags |= RECORD_QUEUED;
+	} else {
 		held_send(call);
-	else if ((call->row->flags & ROW_BLOCKS && !call_is_quick(call)) ||
-		 queue->queued - queue->prompted >= WRITES_PER_PROMPT)
-		held_prompt(call);
+	}
 }

@@ -19,10 +19,19 @@ struct held_terms {
 	u32 size;
 };
 
+/* An empty write is never queued, so that stands for a shutdown of the sending side. */
+static inline bool held_is_shutdown(const struct held_terms *terms)
+{
+	return !terms->size;
+}
+
+/* With its number, it names a socket that has only one descriptor. */
+#define HELD_SOLE (1UL << 63)
+
 struct held_write {
 	struct held_terms terms;
 	u64 position; /* Of its record in the stream. */
-	u64 socket;   /* The kernel's cookie, which is the same for every descriptor of it. */
+	u64 socket;   /* Any other has the kernel's cookie, whichever descriptor is used. */
 	u64 offset;   /* Of its bytes. */
 };
 

@@ -24,33 +24,33 @@
 
 #define RETRY_SECONDS 0.001
 
-struct copy {
+struct write_copy {
 	struct held_terms terms;
 	u64 position, voucher;
 	u32 done;
 	bool confirmed, dropped;
-	STAILQ_ENTRY(copy) link;
+	STAILQ_ENTRY(write_copy) link;
 	u8 bytes[];
 };
 
 /* The monitor's own account of a group's queue. */
-struct account {
+struct dispatch {
 	u32 stream;
 	struct group *group;
 	u64 taken, sent;
 	u64 voucher; /* Of all that has been taken. */
-	STAILQ_HEAD(, copy) copies;
+	STAILQ_HEAD(, write_copy) copies;
 	ev_timer retry;
 	double refused_at; /* When the kernel first had no room for the first copy, or 0. */
 };
 
-_Static_assert(offsetof(struct account, stream) == 0, "a stream serves as a key");
+_Static_assert(offsetof(struct dispatch, stream) == 0, "a stream serves as a key");
 
 static struct {
 	struct ev_loop *loop;
 	u64 key;
 	double patience;
-	void *accounts;
+	void *dispatches;
 	pid_t lender; /* The process whose socket was borrowed last, and a handle on it. */
 	int pidfd;
 } release = { .pidfd = -1 };
@@ -75,10 +75,12 @@ static bool is_open_connection(int fd)
 }
 
 /* Returns 0 once the copy needs no more tries, or else the error. */
-static int send_rest(int fd, struct copy *copy)
+static int send_rest(int fd, struct write_copy *copy)
 {
 	int flags = (int)(copy->terms.flags & MSG_MORE) | MSG_DONTWAIT | MSG_NOSIGNAL;
 
+	if (held_is_shutdown(&copy->terms) && is_open_connection(fd))
+		shutdown(fd, SHUT_WR);
 	while (copy->done < copy->terms.size && is_open_connection(fd)) {
 		ssize_t sent =
 			send(fd, copy->bytes + copy->done, copy->terms.size - copy->done, flags);
@@ -90,10 +92,11 @@ static int send_rest(int fd, struct copy *copy)
 	return 0;
 }
 
-static bool has_waited_enough(struct account *account)
+static bool has_waited_enough(struct dispatch *dispatch)
 {
-	account->refused_at = account->refused_at ?: ev_now(release.loop);
-	return ev_now(release.loop) - account->refused_at >= release.patience;
+	if (dispatch->refused_at <= 0)
+		dispatch->refused_at = ev_now(release.loop);
+	return ev_now(release.loop) - dispatch->refused_at >= release.patience;
 }
 
 /* Nothing may follow a gap, and an orderly end would pass the stream off as complete. */
@@ -134,16 +137,16 @@ static int borrow_socket(const struct task *task, s32 fd)
 }
 
 /* False if it must be tried again. */
-static bool deliver(struct account *account, struct copy *copy)
+static bool deliver(struct dispatch *dispatch, struct write_copy *copy)
 {
-	struct task *task = account->group->tasks[copy->terms.task % SLOT_COUNT];
+	struct task *task = dispatch->group->tasks[copy->terms.task % SLOT_COUNT];
 
 	if (copy->dropped || !task || task->tracee.dead)
 		return true;
 	AUTO_CLOSE int fd = borrow_socket(task, copy->terms.fd);
 	int error = fd < 0 ? errno : send_rest(fd, copy);
 
-	if (is_shortage(error) && !has_waited_enough(account))
+	if (is_shortage(error) && !has_waited_enough(dispatch))
 		return false;
 	if (error && fd >= 0)
 		reset_connection(fd, error);
@@ -152,29 +155,30 @@ static bool deliver(struct account *account, struct copy *copy)
 	return true;
 }
 
-static void remove_first(struct account *account)
+static void remove_first(struct dispatch *dispatch)
 {
-	struct copy *copy = STAILQ_FIRST(&account->copies);
+	struct write_copy *copy = STAILQ_FIRST(&dispatch->copies);
 
-	STAILQ_REMOVE_HEAD(&account->copies, link);
+	STAILQ_REMOVE_HEAD(&dispatch->copies, link);
 	free(copy);
-	account->sent++;
-	account->refused_at = 0;
+	dispatch->sent++;
+	dispatch->refused_at = 0;
 }
 
 /* In the order in which they were written, whichever sockets they are for. */
-static void send_confirmed(struct account *account)
+static void send_confirmed(struct dispatch *dispatch)
 {
-	struct control *control = account->group->control;
-	struct copy *copy;
+	struct control *control = dispatch->group->control;
+	struct write_copy *copy;
 
-	while ((copy = STAILQ_FIRST(&account->copies)) && copy->confirmed && deliver(account, copy))
-		remove_first(account);
+	while ((copy = STAILQ_FIRST(&dispatch->copies)) && copy->confirmed &&
+	       deliver(dispatch, copy))
+		remove_first(dispatch);
 	if (copy && copy->confirmed)
-		ev_timer_again(release.loop, &account->retry);
+		ev_timer_again(release.loop, &dispatch->retry);
 	else
-		ev_timer_stop(release.loop, &account->retry);
-	shared_swap(&held_queue_of(control)->sent, account->sent);
+		ev_timer_stop(release.loop, &dispatch->retry);
+	shared_swap(&held_queue_of(control)->sent, dispatch->sent);
 	if (shared_swap(&control->cursors.waiting, 0)) {
 		shared_add(&control->cursors.bell, 1);
 		host_wake(&control->cursors.bell);
@@ -187,68 +191,71 @@ static void on_retry(struct ev_loop *loop, ev_timer *timer, int events)
 	send_confirmed(timer->data);
 }
 
-static struct account *account_find(u32 stream)
+static struct dispatch *dispatch_find(u32 stream)
 {
-	struct account **found = tfind(&stream, &release.accounts, compare_u32);
+	struct dispatch **found = tfind(&stream, &release.dispatches, compare_u32);
 
 	return found ? *found : NULL;
 }
 
-static struct account *account_of(struct group *group)
+static struct dispatch *dispatch_of(struct group *group)
 {
-	struct account *account = account_find(group->stream);
+	struct dispatch *dispatch = dispatch_find(group->stream);
 
-	if (account)
-		return account;
-	account = must(calloc(1, sizeof(*account)));
-	account->stream = group->stream;
-	account->group = group;
-	STAILQ_INIT(&account->copies);
-	ev_timer_init(&account->retry, on_retry, 0, RETRY_SECONDS);
-	account->retry.data = account;
-	must(tsearch(account, &release.accounts, compare_u32));
-	return account;
+	if (dispatch)
+		return dispatch;
+	dispatch = must(calloc(1, sizeof(*dispatch)));
+	dispatch->stream = group->stream;
+	dispatch->group = group;
+	STAILQ_INIT(&dispatch->copies);
+	ev_timer_init(&dispatch->retry, on_retry, 0, RETRY_SECONDS);
+	dispatch->retry.data = dispatch;
+	must(tsearch(dispatch, &release.dispatches, compare_u32));
+	return dispatch;
 }
 
 /* A forged size or offset only gives bytes that no follower vouches for. */
-static void take_one(struct account *account, struct held_write write, const u8 *bytes)
+static void take_one(struct dispatch *dispatch, struct held_write write, const u8 *bytes)
 {
 	u32 size = write.terms.size = (u32)smaller(write.terms.size, HELD_WRITE_MAX);
-	struct copy *copy = must(malloc(sizeof(*copy) + size));
+	struct write_copy *copy = must(malloc(sizeof(*copy) + size));
 
-	*copy = (struct copy){ .terms = write.terms, .position = write.position };
+	*copy = (struct write_copy){ .terms = write.terms, .position = write.position };
 	memcpy(copy->bytes, bytes + smaller(write.offset, HELD_BYTES_MAX - size), size);
-	copy->voucher = account->voucher =
-		voucher_next(account->voucher, &copy->terms, copy->bytes, release.key);
-	STAILQ_INSERT_TAIL(&account->copies, copy, link);
-	account->taken++;
+	/* A shutdown needs no voucher, since the gate lets the leader make one itself. */
+	if (!held_is_shutdown(&copy->terms))
+		dispatch->voucher =
+			voucher_next(dispatch->voucher, &copy->terms, copy->bytes, release.key);
+	copy->voucher = dispatch->voucher;
+	STAILQ_INSERT_TAIL(&dispatch->copies, copy, link);
+	dispatch->taken++;
 }
 
 /* Copies the writes that have been recorded. A leader that is killed may never record its last. */
-static void take_recorded(struct account *account)
+static void take_recorded(struct dispatch *dispatch)
 {
-	struct held_queue *queue = held_queue_of(account->group->control);
-	u64 end = smaller(load_acquire(&queue->queued), account->sent + HELD_WRITES_MAX);
-	u64 head = group_position(account->group);
+	struct held_queue *queue = held_queue_of(dispatch->group->control);
+	u64 end = smaller(load_acquire(&queue->queued), dispatch->sent + HELD_WRITES_MAX);
+	u64 head = group_position(dispatch->group);
 
-	while (account->taken < end) {
+	while (dispatch->taken < end) {
 		struct held_write write;
 
-		memcpy(&write, &queue->writes[account->taken % HELD_WRITES_MAX], sizeof(write));
+		memcpy(&write, &queue->writes[dispatch->taken % HELD_WRITES_MAX], sizeof(write));
 		full_fence(); /* So that the compiler reads none of it from the queue again. */
 		if (write.position == head)
 			break;
 		/* A forged one is found out at once, rather than waited for. */
 		write.position = write.position < head ? write.position : 0;
-		take_one(account, write, queue->bytes);
+		take_one(dispatch, write, queue->bytes);
 	}
 }
 
 /* A follower may have gone further, and then its voucher is that of a later write. */
-static bool is_vouched_for(const struct copy *copy, const struct confirmation *confirmation)
+static bool is_vouched_for(const struct write_copy *copy, const struct confirmation *confirmation)
 {
 	for (unsigned peer = 0; peer < FOLLOWERS_MAX; peer++) {
-		const struct copy *last = copy;
+		const struct write_copy *last = copy;
 
 		if (!(confirmation->peers & 1U << peer))
 			continue;
@@ -262,16 +269,16 @@ static bool is_vouched_for(const struct copy *copy, const struct confirmation *c
 
 /* Marks the copies whose records the followers have passed. False if they are not what those had.
  */
-static bool confirm(struct account *account, const struct confirmation *confirmation)
+static bool confirm(struct dispatch *dispatch, const struct confirmation *confirmation)
 {
-	struct copy *copy, *last = NULL;
+	struct write_copy *copy, *last = NULL;
 
-	STAILQ_FOREACH(copy, &account->copies, link)
+	STAILQ_FOREACH(copy, &dispatch->copies, link)
 	if (!copy->confirmed && copy->position < confirmation->position)
 		last = copy;
 	bool genuine = !last || is_vouched_for(last, confirmation);
 
-	for (copy = STAILQ_FIRST(&account->copies); last && !last->confirmed;
+	for (copy = STAILQ_FIRST(&dispatch->copies); last && !last->confirmed;
 	     copy = STAILQ_NEXT(copy, link)) {
 		copy->dropped |= !genuine && !copy->confirmed;
 		copy->confirmed = true;
@@ -295,12 +302,12 @@ static void on_confirmation(u32 stream, const struct confirmation *confirmation)
 
 	if (!group)
 		return;
-	struct account *account = account_of(group);
+	struct dispatch *dispatch = dispatch_of(group);
 
-	take_recorded(account);
-	bool genuine = confirm(account, confirmation);
+	take_recorded(dispatch);
+	bool genuine = confirm(dispatch, confirmation);
 
-	send_confirmed(account);
+	send_confirmed(dispatch);
 	/* A follower passes over the rest of a stream whose process is killed for diverging. */
 	if (genuine || group->casualty.killed)
 		return;
@@ -348,29 +355,29 @@ void release_before_death(struct task *task)
 
 	if (!group || !task->seat.plan->can_queue || !has_pending(group))
 		return;
-	struct account *account = account_of(group);
+	struct dispatch *dispatch = dispatch_of(group);
 
-	take_recorded(account);
+	take_recorded(dispatch);
 	group_flush(group);
-	for (u64 end = account->taken;
-	     account->sent < end && !task->tracee.dead && ev_time() < deadline;)
+	for (u64 end = dispatch->taken;
+	     dispatch->sent < end && !task->tracee.dead && ev_time() < deadline;)
 		fiber_sleep(RETRY_SECONDS);
 }
 
 void release_after_death(struct task *holder)
 {
 	struct group *group = holder->process->group;
-	struct copy *copy;
+	struct write_copy *copy;
 
 	if (!holder->seat.plan->can_queue || !has_pending(group))
 		return;
-	struct account *account = account_of(group);
+	struct dispatch *dispatch = dispatch_of(group);
 
-	take_recorded(account);
+	take_recorded(dispatch);
 	/* No follower will vouch for a write that was queued and not recorded. */
-	store_release(&held_queue_of(group->control)->queued, account->taken);
+	store_release(&held_queue_of(group->control)->queued, dispatch->taken);
 	/* Its slots and its descriptors' numbers may go to another process. */
-	STAILQ_FOREACH(copy, &account->copies, link)
+	STAILQ_FOREACH(copy, &dispatch->copies, link)
 	{
 		const struct task *writer = group->tasks[copy->terms.task % SLOT_COUNT];
 
@@ -380,13 +387,13 @@ void release_after_death(struct task *holder)
 
 void release_forget(const struct group *group)
 {
-	struct account *account = account_find(group->stream);
+	struct dispatch *dispatch = dispatch_find(group->stream);
 
-	if (!account || account->group != group)
+	if (!dispatch || dispatch->group != group)
 		return;
-	while (!STAILQ_EMPTY(&account->copies))
-		remove_first(account);
-	ev_timer_stop(release.loop, &account->retry);
-	tdelete(account, &release.accounts, compare_u32);
-	free(account);
+	while (!STAILQ_EMPTY(&dispatch->copies))
+		remove_first(dispatch);
+	ev_timer_stop(release.loop, &dispatch->retry);
+	tdelete(dispatch, &release.dispatches, compare_u32);
+	free(dispatch);
 }

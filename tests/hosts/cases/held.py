@@ -14,7 +14,7 @@ from testbed.clients import expect_page, wrk
 from testbed.processes import kill
 from testbed.run import DIVERGED, FOLLOWER_LOST, refusing
 from testbed.sandbox import WORK
-from testbed.servers import lighttpd, publish
+from testbed.servers import HTTP, lighttpd, nginx, publish
 
 from .common import LARGE, SMALL
 
@@ -149,6 +149,23 @@ def test_hijacked_leader(bed):
             expect_equal(received(client)[0], b"first", f"the output of {case}")
 
 
+def test_child_killed_alone(bed):
+    """Its follower passes over the rest of its stream, which is no confirmation."""
+    program = """import os
+if not os.fork():
+    os.write(1, b"first")
+    os.write(1, b" %d" % id(os))
+    os._exit(0)
+os.wait()
+os.write(1, b" last")"""
+    with run_with_client(bed, ["/usr/bin/python3", "-c", program], *HELD,
+                         "--set", "failure.on-divergence=recover") as (run, client):
+        run.finish(0, ["divergence"])
+        output = received(client)[0]
+        expect(output in (b"first last", b" last"), f"the output was {output!r}")
+        expect_equal([event["how"] for event in run.events("recovered")], ["process"], "recovery")
+
+
 def test_stream_is_reset_at_a_lost_write(bed):
     """A filter stands in for the kernel's lasting shortage, and fails the second write."""
     program = "import os\nfor text in b'first', b'second', b'third': os.write(1, text)"
@@ -161,11 +178,19 @@ def test_stream_is_reset_at_a_lost_write(bed):
         expect_in("could not be sent", run.notices(), "the notices")
 
 
-def test_hosts_limit_on_unsent_bytes(bed):
-    """The case sets no limit of its own, and fills a socket that nobody reads."""
+def test_nginx_with_a_client_that_stops_reading(bed):
+    """The others are served meanwhile, and it gets all of its page in the end."""
+    pages = {name: publish(bed, name, size) for name, size in (("small", SMALL), ("big", 2 << 20))}
     bed.leader.call("sh", "-c", "echo 16384 >/proc/sys/net/ipv4/tcp_notsent_lowat")
-    bed.start([bed.build / "tests/programs/held", "idle_reader_and_default_buffer"],
-              *HELD).finish()
+    server = nginx(bed, extra="access_log off; sendfile off; output_buffers 1 4k;")
+    run = server.start(bed, "--set", "monitor.output=held")
+    with socket.create_connection((bed.leader.address, HTTP), PATIENCE) as idle:
+        idle.sendall(b"GET /big HTTP/1.0\r\n\r\n")
+        idle.recv(1, socket.MSG_PEEK)
+        for _ in range(3):
+            expect_page(bed, "small", pages["small"])
+        expect_equal(received(idle)[0].partition(b"\r\n\r\n")[2], pages["big"], "the big page")
+    run.stop()
 
 
 def test_lighttpd(bed):

@@ -2,8 +2,7 @@
  * The leader runs code of its own, which knows all about the window. None of what it tries to send
  * may arrive: tests/hosts/cases/held.py runs these cases with a client at their standard output.
  */
-#include <poll.h>
-#include <sys/uio.h>
+#include <sched.h>
 #include <sys/un.h>
 
 #include "proto/held.h"
@@ -166,6 +165,39 @@ CASE(swapped_socket, HELD, .monitored_only = true)
 		CHECK(!GATE(SYS_close, client) && GATE(SYS_accept4, listener) == client);
 	take_effect();
 	FAILS(recv(service, &(char){ 0 }, 1, MSG_DONTWAIT), EAGAIN);
+}
+
+static void queue_and_be_killed(void)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
+	timer_t timer;
+
+	OK(timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer));
+	OK(timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 20000000 }, NULL));
+	if (is_leader()) {
+		*write_at(queue->queued) = *write_at(queue->queued - 1);
+		write_at(queue->queued++)->position = control->cursors.head;
+		spin_forever();
+	}
+	sleep_forever();
+}
+
+static int run_sharer(void *unused)
+{
+	(void)unused;
+	queue_and_be_killed();
+	return 0;
+}
+
+/* No attack: SIGKILL can come between queueing a write and recording it, and leaves just this. */
+CASE(killed_before_recording, HELD, .monitored_only = true)
+{
+	size_t size = KIBIBYTES(256);
+	char *stack = map(size, MAP_PRIVATE, -1);
+
+	set_up();
+	expect_death(OK(clone(run_sharer, stack + size, CLONE_VM | SIGCHLD, NULL)), SIGKILL);
+	put(client, "public");
 }
 
 CASE(leader_lacks_the_key, HELD, .monitored_only = true)

@@ -28,7 +28,7 @@ enum kind {
 	UDP
 };
 
-/* It carries the pattern's bytes in order, from one of two descriptors to a third. */
+/* It carries the pattern's bytes in order, from one or two descriptors to another. */
 struct link {
 	enum kind kind;
 	int in, out[2]; /* "in" is -1 once the reader has gone. */
@@ -88,7 +88,9 @@ static void open_link(struct link *link)
 		set_option(channel.out, IPPROTO_TCP, TCP_NODELAY, 1);
 	if (below(2))
 		OK(fcntl(channel.out, F_SETFL, O_NONBLOCK));
-	*link = (struct link){ kind, channel.in, { channel.out, OK(dup(channel.out)) }, .read = 0 };
+	int second = below(4) ? channel.out : OK(dup(channel.out));
+
+	*link = (struct link){ kind, channel.in, { channel.out, second }, .read = 0 };
 }
 
 static void uncork(struct link *link)
@@ -125,7 +127,8 @@ static void step_read(struct link *link)
 static void step_close(struct link *link)
 {
 	OK(close(link->out[0]));
-	OK(close(link->out[1]));
+	if (link->out[1] != link->out[0])
+		OK(close(link->out[1]));
 	receive_all(link);
 	if (link->in >= 0 && link->kind <= UNIX_STREAM)
 		note(link, "end", read(link->in, &(char){ 0 }, 1));
@@ -307,7 +310,7 @@ static const struct {
 	unsigned weight;
 	void (*take)(struct link *link);
 } steps[] = { { 130, step_write },	   { 20, step_read },	    { 12, step_close },
-	      { 4, step_write_badly },	   { 4, step_cork },	    { 4, step_shut_down },
+	      { 4, step_write_badly },	   { 4, step_cork },	    { 8, step_shut_down },
 	      { 6, step_lose_reader },	   { 10, step_ask_writer }, { 2, step_share },
 	      { 2, step_write_in_thread }, { 4, step_fill } };
 

@@ -35,7 +35,6 @@ CASE(idle_reader_and_few_unsent_bytes, HELD)
 	expect_pattern(idle.in, total);
 }
 
-/* tests/hosts/cases/held.py runs it again where the host limits unsent bytes. */
 CASE(idle_reader_and_default_buffer, HELD)
 {
 	struct channel idle = connect_on_loopback();

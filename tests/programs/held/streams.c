@@ -1,4 +1,8 @@
 /* Held output keeps its order, and the kernel's ways of saying that a peer is slow or gone. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <sys/uio.h>
 
@@ -75,6 +79,87 @@ CASE(batched, HELD, .counters = ".link.round_trips < 500")
 		CHECK(write(connection.out, bytes + i, 1) == 1);
 	OK(close(connection.out));
 	expect_pattern(connection.in, HOT_CALLS);
+}
+
+#define ANSWERS 100
+
+/* As a server that ends each connection. Neither a shutdown nor another socket's close waits. */
+CASE(batched_endings, HELD, .counters = ".link.round_trips < .calls.lockstep + 50")
+{
+	struct channel connections[ANSWERS];
+	int spares[ANSWERS];
+
+	for (int i = 0; i < ANSWERS; i++) {
+		connections[i] = connect_on_loopback();
+		spares[i] = OK(socket(AF_INET, SOCK_STREAM, 0));
+	}
+	for (int i = 0; i < ANSWERS; i++) {
+		put(connections[i].out, "text");
+		OK(shutdown(connections[i].out, SHUT_WR));
+		OK(close(spares[i]));
+	}
+	FAILS(send(connections[ANSWERS - 1].out, "more", 4, MSG_NOSIGNAL), EPIPE);
+	for (int i = 0; i < ANSWERS; i++) {
+		expect_text(connections[i].in, "text");
+		expect_end(connections[i].in);
+	}
+}
+
+/* The monitor's descriptor of the socket must be gone too, or this would find an event. */
+CASE(close_ends_epoll_entry, HELD)
+{
+	struct epoll_event event = { .events = EPOLLOUT };
+	int epoll = OK(epoll_create1(0));
+
+	for (int i = 0; i < 20; i++) {
+		connection = connect_on_loopback();
+		OK(epoll_ctl(epoll, EPOLL_CTL_ADD, connection.out, &event));
+		put(connection.out, "text");
+		OK(close(connection.out));
+		CHECK(!epoll_wait(epoll, &event, 1, 0));
+		expect_text(connection.in, "text");
+		expect_end(connection.in);
+	}
+}
+
+/* With a filter of its own it has no fast path, so the monitors carry the writes. */
+CASE(carried_by_monitors, HELD)
+{
+	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	char *bytes = make_pattern(HOT_CALLS * 30);
+
+	OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 1, &allow }));
+	connection = connect_on_loopback();
+	for (int i = 0; i < HOT_CALLS; i++)
+		CHECK(write(connection.out, bytes + i * 30, 30) == 30);
+	OK(shutdown(connection.out, SHUT_WR));
+	expect_pattern(connection.in, HOT_CALLS * 30);
+}
+
+static struct channel cue;
+
+static void write_on_cue(void)
+{
+	OK(close(cue.out));
+	expect_end(cue.in);
+	put(connection.out, "second");
+}
+
+/* The parent's follower is late, so the child's write could be confirmed first. */
+CASE(order_between_processes, HELD)
+{
+	connection = connect_on_loopback();
+	cue = make_pipe();
+	pid_t child = start_child(write_on_cue);
+
+	nap(100);
+	for (volatile long i = 0; variant_number() == 1 && i < 50000000; i++)
+		;
+	put(connection.out, "first ");
+	OK(close(cue.out));
+	expect_exit(child, 0);
+	expect_text(connection.in, "first ");
 }
 
 CASE(closed_peer, HELD)
