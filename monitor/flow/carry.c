@@ -1,4 +1,5 @@
 /* A task's life under the monitor: it runs, it stops, and each stop goes to the right place. */
+#include "monitor/calls/directory.h"
 #include "monitor/calls/filters.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/touches.h"
@@ -59,6 +60,8 @@ static bool carry_loader(struct task *task)
 {
 	struct event event = { .row = ROW_unknown };
 
+	if (task->call.decoded.row == ROW_openat)
+		directory_catch_up(task);
 	if (!loader_carry(task, &event))
 		return false;
 	if (task->call.decoded.row == ROW_openat && is_error(registers_result(&task->tracee.site)))
