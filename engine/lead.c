@@ -93,7 +93,7 @@ enum route lead_route(struct call *call)
 		return ROUTE_LOCKSTEP;
 	if (!plan_holds(call->seat->plan, call->decoded.row))
 		return is_guarded(call) ? ROUTE_LOCKSTEP : ROUTE_FAST;
-	if (!held_can_queue(call))
+	if (call->file.duct || !held_can_queue(call))
 		return ROUTE_LOCKSTEP;
 	call->flags |= RECORD_QUEUED;
 	return ROUTE_FAST;
@@ -151,6 +151,8 @@ static s64 execute(struct call *call)
 {
 	bool is_fast = call->seat->plan->route[call->decoded.row] == ROUTE_FAST;
 
+	if (call->passage.number)
+		return channel_execute(call);
 	if (call->row->hook == HOOK_ACCEPT && !argument(call, 1))
 		ask_for_peer(call);
 	if (call->row->hook == HOOK_EPOLL_CTL)
@@ -208,7 +210,8 @@ u64 lead_record_room(struct call *call)
 	u64 bytes = call->row->args[1].kind == ARG_MMSG_OUT ? bytes_in_messages(call, units)
 							    : units * call->scale;
 
-	return RECORD_FIXED_MAX + call->entry.size + call->extra + smaller(call->bulk, bytes);
+	return RECORD_FIXED_MAX + sizeof(struct place) + call->entry.size + call->extra +
+	       smaller(call->bulk, bytes);
 }
 
 static s32 descriptor_of(const struct call *call)
@@ -228,6 +231,7 @@ void record_seal(const struct call *call, struct writer *out, enum record_type t
 		.flags = call->flags,
 		.row = call->decoded.row,
 		.task = (u16)call->seat->task,
+		.duct = call->passage.number,
 		.entry_size = (u32)entry_size,
 		.annex_size = (u32)annex_size,
 		.descriptor = descriptor_of(call),
@@ -261,17 +265,19 @@ void lead_record(struct call *call, struct writer *out, enum record_type type)
 {
 	u8 hook = call->row->hook;
 	s64 least = hook == HOOK_READ || hook == HOOK_PREAD ? DATA_INLINE_MAX + 1 : 1;
+	bool has_entry = type == RECORD_CALL && !call->seat->plan->relaxed &&
+			 !(call->flags & RECORD_OFFERED);
 
 	if (hook != HOOK_OPEN && (call->result < least || call->result > (s64)KEPT_MAX))
 		call->flags &= (u8)~RECORD_LOCAL;
 
-	if (type == RECORD_CALL && !call->seat->plan->relaxed && !(call->flags & RECORD_OFFERED)) {
+	if (has_entry)
 		put_bytes(out, call->entry.start, call->entry.size);
-		if (data_is_compared(call)) {
-			struct data data = data_taken(call);
+	channel_put_place(call, out, type);
+	if (has_entry && data_is_compared(call)) {
+		struct data data = data_taken(call);
 
-			data_put(call, out, &data);
-		}
+		data_put(call, out, &data);
 	}
 	if (hook != HOOK_OPEN && call->flags & RECORD_LOCAL)
 		put_local(call, out);

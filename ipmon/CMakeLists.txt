@@ -4,7 +4,7 @@ set(proto ${PROJECT_SOURCE_DIR}/proto)
 set(engine ${PROJECT_SOURCE_DIR}/engine)
 file(GLOB sources CONFIGURE_DEPENDS ${engine}/*.c ${proto}/arch/${DMVX_ARCH}/*.c)
 list(REMOVE_ITEM sources ${engine}/digest.c)
-list(APPEND sources ipmon.c host.c touch.c open.c ${proto}/abi.c ${proto}/isa.c ${proto}/table.c ${proto}/trees.c)
+list(APPEND sources ipmon.c channels.c host.c touch.c open.c ${proto}/abi.c ${proto}/isa.c ${proto}/table.c ${proto}/trees.c)
 add_executable(ipmon ${sources} strings.c ${engine}/digest.c ${IPMON_ARCH_SOURCES})
 
 # Optimised as a whole, since a call passes through a dozen of these files. Only the digest may

@@ -8,6 +8,7 @@
 #include "engine/exposure.h"
 #include "engine/offer.h"
 #include "engine/passing.h"
+#include "ipmon/channels.h"
 
 /* Larger calls go to the monitor, which can pass a record through the ring in pieces. */
 #define CARRIED_MAX OFFER_DATA_MAX
@@ -72,6 +73,8 @@ static bool lead(struct call *call, u64 site)
 	if (monitor_must_look(call) || lead_route(call) != ROUTE_FAST || is_sample(call))
 		return false;
 	lead_prepare(call);
+	if (!channels_lead(call))
+		return false;
 	seat->control->sites[call->decoded.row] = site;
 	bool offers = offer_is_due(call);
 	u64 offered = offers ? offer(call) : 0, head = seat->control->cursors.head;
@@ -110,8 +113,10 @@ static bool follow_record(struct call *call, struct record *record)
 	u64 padded = ROUND_UP(record->size, RECORD_ALIGN);
 	struct reader body = { .at = stream_peek(call, padded) + sizeof(*record),
 			       .left = record->size - sizeof(*record) };
+	const struct reader sections = body;
 
 	if (follow_check(call, record, &body, &data) != OUTCOME_SAME ||
+	    (record->duct && !channels_follow(call, record, sections)) ||
 	    (record->type == RECORD_CALL &&
 	     follow_replay(call, record, &body, &data) != OUTCOME_SAME))
 		return false;

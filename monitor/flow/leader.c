@@ -6,10 +6,11 @@
 #include "monitor/calls/directory.h"
 #include "monitor/calls/mappings.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/passage.h"
 #include "monitor/flow/release.h"
 #include "monitor/flow/sighting.h"
 
-#define SIZE_ROOM 16
+#define SIZE_ROOM (16 + sizeof(struct place))
 
 /* Before a call, or before one returns. */
 static void leader_signal(struct task *task, bool after_call)
@@ -96,6 +97,7 @@ static s64 agree(struct task *task, struct data data)
 	struct writer out = record_start(task, call->entry.size + SIZE_ROOM + data.size, &annex);
 
 	put_bytes(&out, call->entry.start, call->entry.size);
+	channel_put_place(call, &out, RECORD_ENTRY);
 	if (has_data) {
 		put_number(&out, (s64)data.size);
 		put_bytes(&out, data.bytes, data.size);
@@ -225,8 +227,10 @@ static void leader_carry(struct task *task)
 	}
 	join_sharers(task);
 	stores_compare(task);
+	passage_begin(task);
 	enum record_type type = make_call(task, &annex);
 
+	passage_end(task);
 	changes_note_own(task);
 	sighting_after(task, &annex);
 	if ((task->tracee.dead && !task->tracee.born) || !record(task, type, &annex))

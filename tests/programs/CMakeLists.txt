@@ -121,7 +121,8 @@ add_subject(turns RERUN remote "_stat|in_register|timer|calling|lingering|rounds
 add_subject(prediction)
 add_subject(held)
 add_subject(mirror)
-add_subject(channels RERUN remote "pair_struct|many_writers|renamed" level-none "lengths|in_flight|long_write"
+add_subject(channels SOURCES divergence/odd.c
+  RERUN remote "pair_struct|many_writers|renamed" level-none "lengths|in_flight|long_write"
   two-followers "many_readers|in_flight" paranoid "pair_struct|leak_to_client")
 add_subject(heap)
 add_subject(sites)
