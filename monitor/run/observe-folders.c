@@ -64,11 +64,11 @@ json_t *folders_json(void)
 		const struct folder *folder = &folders[i];
 		json_int_t parent = folder->parent ? folder->parent - folders : 0;
 
-		json_array_append_new(list, json_pack("{so sI sI sI sI sb}", "path",
-						      log_text(folder->path), "parent", parent,
-						      "opens", folder->opens, "indirect_opens",
-						      folder->indirect_opens, "bytes",
-						      folder->bytes, "written", folder->written));
+		json_array_append_new(
+			list, json_pack("{so sI sI sI sI sb sb}", "path", log_text(folder->path),
+					"parent", parent, "opens", folder->opens, "indirect_opens",
+					folder->indirect_opens, "bytes", folder->bytes, "written",
+					folder->written, "rereads_own", folder->rereads_own));
 	}
 	return list;
 }

@@ -11,7 +11,8 @@ struct folder {
 	u64 opens;	    /* Read-only, and named so that a local tree would hold them. */
 	u64 indirect_opens; /* Read-only, but by a relative path or through a link. */
 	u64 bytes;
-	bool written; /* Here or anywhere below. */
+	bool rereads_own; /* It opened one of its own files here, as files.own means it, to read. */
+	bool written;	  /* Here or anywhere below. */
 };
 
 /* The folder of a file with that resolved path. Once the table is full, the nearest one above. */

@@ -13,6 +13,7 @@
 #include "monitor/run/observe-folders.h"
 #include "monitor/run/observe-programs.h"
 #include "monitor/run/internal.h"
+#include "monitor/tasks/files.h"
 
 /* Each time a call has been made this often, one more may pass between two of its samples. */
 #define SAMPLING_STEP 1024
@@ -27,12 +28,11 @@ static struct {
 } seen;
 
 /* The resolved path behind a descriptor, or NULL unless that is a regular file. */
-static const char *regular_file(struct task *task, int fd)
+static const char *regular_file(struct task *task, int fd, struct stat *status)
 {
 	AUTO_FREE char *link = text_format("/proc/%d/fd/%d", task->tracee.tid, fd);
-	struct stat status;
 
-	if (stat(link, &status) || !S_ISREG(status.st_mode))
+	if (stat(link, status) || !S_ISREG(status->st_mode))
 		return NULL;
 	const char *file = task_link(task, "fd/%d", fd);
 
@@ -52,7 +52,8 @@ static bool names_directly(const char *named, const char *file)
 static void note_open(struct task *task, u64 weight)
 {
 	const struct call *call = &task->call;
-	const char *file = regular_file(task, (int)call->result);
+	struct stat status;
+	const char *file = regular_file(task, (int)call->result, &status);
 	u64 flags = argument(call, 2);
 	bool by_structure = call->decoded.row == ROW_openat2;
 
@@ -60,6 +61,7 @@ static void note_open(struct task *task, u64 weight)
 		return;
 	struct folder *folder = folder_of(file);
 
+	folder->rereads_own |= (flags & O_ACCMODE) != O_WRONLY && file_is_tasks_own(task, &status);
 	if (flags & (O_ACCMODE | O_CREAT | O_TRUNC))
 		folder_mark_written(folder);
 	else if (!names_directly(task_read_path(task, argument(call, 1)), file))
@@ -72,7 +74,8 @@ static void note_open(struct task *task, u64 weight)
 static void note_transfer(struct task *task, u64 weight)
 {
 	const struct call *call = &task->call;
-	const char *file = regular_file(task, (int)argument(call, 0));
+	struct stat status;
+	const char *file = regular_file(task, (int)argument(call, 0), &status);
 
 	if (file && call->row->flags & ROW_CHANGES)
 		folder_mark_written(folder_of(file));
