@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "proto/abi.h"
+#include "proto/limited.h"
 #include "engine/directory.h"
 #include "engine/host.h"
 
@@ -177,7 +178,9 @@ void call_finish(struct call *call)
 		accepted(call);
 		break;
 	case HOOK_SOCKET:
-		made_socket(call, argument(call, 0), argument(call, 1));
+		/* The monitor must see any other kind, to tell the ledger of its clients. */
+		if ((argument(call, 1) & SOCKET_TYPE_BITS) == SOCK_STREAM)
+			made_socket(call, argument(call, 0), argument(call, 1));
 		break;
 	case HOOK_CHDIR:
 		directory_moved(call);
