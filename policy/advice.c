@@ -9,10 +9,8 @@
 static const struct {
 	const char *program, *service;
 } services[] = {
-	{ "named", "bind9" },
-	{ "postgres", "postgresql" },
-	{ "mysqld", "mariadb" },
-	{ "httpd", "apache2" },
+	{ "named", "bind9" },	{ "postgres", "postgresql" }, { "mysqld", "mariadb" },
+	{ "httpd", "apache2" }, { "sshd-session", "sshd" },   { "exim", "exim4" },
 };
 
 struct advice {
