@@ -21,8 +21,13 @@ static void check_stretch(struct task *task, struct stretch stretch, stretch_che
 		return;
 	stretch.path = own_descriptor_path(task, file->fd);
 
-	bool unchecked = trees_hold(&calls.policy->unchecked, stretch.path);
-	bool named = status.st_nlink && !trees_hold(&calls.policy->mirror, stretch.path);
+	enum own_files own =
+		calls.policy->own_files != OWN_CHECKED && file_is_tasks_own(task, &status)
+			? calls.policy->own_files
+			: OWN_CHECKED;
+	bool unchecked = own == OWN_UNCHECKED || trees_hold(&calls.policy->unchecked, stretch.path);
+	bool named = status.st_nlink && own != OWN_MIRROR &&
+		     !trees_hold(&calls.policy->mirror, stretch.path);
 	struct range rest = range_common(stretch.range, (struct range){ 0, (u64)status.st_size });
 
 	stretch.is_public = named || file->sent_out;
