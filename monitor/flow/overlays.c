@@ -118,13 +118,15 @@ static bool overlaps(const struct overlay *overlay, u64 start, u64 end)
 /* A write begins where the kernel stopped taking the one before it. */
 static void cut_off(struct overlaid_duct *state, u64 position)
 {
-	struct overlay *last;
+	struct overlay *overlay, *earlier;
 
-	while ((last = TAILQ_LAST(&state->overlays, overlay_queue)) && end_of(last) > position) {
-		last->extent = position - smaller(last->position, position);
-		if (last->consumed < last->extent)
+	TAILQ_FOREACH_REVERSE_SAFE(overlay, &state->overlays, overlay_queue, link, earlier)
+	{
+		if (end_of(overlay) <= position)
 			return;
-		drop(state, last, last->extent ? position : 0);
+		overlay->extent = position - smaller(overlay->position, position);
+		if (overlay->consumed >= overlay->extent)
+			drop(state, overlay, overlay->extent ? position : 0);
 	}
 }
 
