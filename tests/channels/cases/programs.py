@@ -1,0 +1,83 @@
+"""Stock programs that pass their addresses among their own processes."""
+
+import os
+import subprocess
+
+from testbed.checks import PATIENCE, expect_equal
+from testbed.run import DIVERGED
+from testbed.sandbox import WORK
+
+PYTHON = "/usr/bin/python3", "-B", "-c"
+
+POOL = """
+import multiprocessing, sys
+def address(number):
+    return number * number, id(sys), hex(id(sys))
+with multiprocessing.Pool(3) as pool:
+    results = pool.map(address, range(20), 1)
+assert all(result[1:] == address(0)[1:] for result in results)
+print(sum(result[0] for result in results))
+if sys.argv[1:]:
+    print(results[0][2])
+"""
+
+QUEUES = """
+import multiprocessing
+def work(queue, pipe):
+    queue.put(id(object()) > 0)
+    pipe.send(repr(object()))
+ours, theirs = multiprocessing.Pipe()
+queue = multiprocessing.Queue()
+child = multiprocessing.get_context("fork").Process(target=work, args=(queue, theirs))
+child.start()
+print(queue.get(), ours.recv()[:20])
+child.join()
+"""
+
+
+def test_multiprocessing(bed):
+    run = bed.start([*PYTHON, POOL])
+    run.finish()
+    expect_equal(run.stdout(), "2470\n", "the sum")
+    run = bed.start([*PYTHON, QUEUES])
+    run.finish()
+    expect_equal(run.stdout(), "True <object object at 0x\n", "the messages")
+
+
+def test_multiprocessing_leak(bed):
+    bed.start([*PYTHON, POOL, "leak"]).finish(DIVERGED, ["divergence"])
+
+
+def test_shell_pipeline(bed):
+    run = bed.start(["sh", "-c", r"perl -e 'print \1' | cat | cut -c1-9"])
+    run.finish()
+    expect_equal(run.stdout(), "SCALAR(0x\n", "the output")
+    bed.start(["sh", "-c", r"perl -e 'print \1' | cat | cat"]).finish(DIVERGED, ["divergence"])
+
+
+def test_inherited_pipe(bed):
+    reader, writer = os.pipe()
+    status = subprocess.run([bed.build / "bin/dmvx-run", "--log", WORK / "log", "--", "perl", "-e",
+                             r"print \1"], stdin=reader, stdout=writer, timeout=PATIENCE).returncode
+    expect_equal(status, DIVERGED, "the status")
+
+
+def test_replay(bed):
+    recording = WORK / "recording"
+    bed.start(["sh", "-c", r"perl -e 'print \1' | cat | cut -c1-9"], "--record", recording).finish()
+    bed.leader.call(bed.build / "bin/dmvx", "replay", recording)
+
+
+def recovery_after(bed, sent):
+    """A child sends that through a pipe and then diverges, in the first generation only."""
+    child = rf"syswrite STDOUT, {sent}; mkdir '{WORK}/made' . \1"
+    run = bed.start(["bash", "-c", f'mkdir {WORK}/once || exit 0; perl -e "$0" | wc -l', child],
+                    "--set", "failure.on-divergence=recover")
+    run.wait()
+    (WORK / "once").rmdir()
+    return [event["how"] for event in run.events("recovered")]
+
+
+def test_recovery(bed):
+    expect_equal(recovery_after(bed, "'text'"), ["process"], "after the same bytes")
+    expect_equal(recovery_after(bed, r"\1"), ["restart"], "after bytes that differ")
