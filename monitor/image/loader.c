@@ -31,7 +31,7 @@ struct loader_role {
 	s64 (*open)(struct task *task, const char *path, bool *table_was_full);
 };
 
-static struct shim shims[3];
+static struct shim shims[4];
 static unsigned shim_count;
 
 static bool add_shim(const char *name, const char *file, struct error *error)
@@ -61,6 +61,8 @@ bool loader_open_shims(struct error *error)
 
 	return add_shim("/dmvx/libdmvx-shims.so", "lib/dmvx/libdmvx-shims.so", error) &&
 	       add_builds_shim(error) &&
+	       (!images.setup.policy->copies_mappings ||
+		add_shim("/dmvx/libdmvx-copies.so", "lib/dmvx/libdmvx-copies.so", error)) &&
 	       (!images.setup.policy->typed_heap || add_shim("/dmvx/libdmvx-heap.so", heap, error));
 }
 
