@@ -9,7 +9,7 @@ static u64 processor_time(pid_t pid)
 	struct timespec spent;
 	clockid_t clock;
 
-	if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &spent))
+	if (!pid || clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &spent))
 		return 0;
 	return (u64)spent.tv_sec * 1000000000 + (u64)spent.tv_nsec;
 }

@@ -16,7 +16,7 @@
 
 struct pulse {
 	ev_timer timer;
-	pid_t other;
+	pid_t other; /* With 0, only its beats count. */
 	u64 *own_beats;
 	const u64 *other_beats;
 	/* Called at each tick that finds no pulse, with how many in a row have found none. */
