@@ -11,8 +11,8 @@ bool passing_may_wait(const struct call *call);
 /* Gives the call's result. The task has the turn before and after, but perhaps not meanwhile. */
 s64 passing_execute(struct call *call, s64 (*execute)(struct call *));
 
-/* The monitor's, for a holder that is blocked in a call. False if it has come back meanwhile. */
-bool turn_hand_on_lent(const struct seat *holder);
+/* The leader's monitor has found the turn free while tasks want it. */
+void turn_offer(struct control *control);
 
 /* A follower's next record, or NULL if it has not arrived. The variant can change it. */
 static inline const struct record *passing_front(const struct seat *seat)

@@ -20,9 +20,9 @@ void turn_ring(struct slot *slot)
 	host_wake(&slot->bell);
 }
 
-static struct slot *slot_of(const struct seat *seat, u32 task)
+static struct slot *slot_of(struct control *control, u32 task)
 {
-	u8 *slots = (u8 *)seat->control + CONTROL_SIZE;
+	u8 *slots = (u8 *)control + CONTROL_SIZE;
 
 	return (struct slot *)(slots + (u64)(task % SLOT_COUNT) * SLOT_SIZE);
 }
@@ -32,7 +32,7 @@ void turn_give(struct call *call, u32 task)
 	const struct seat *seat = call->seat;
 
 	store_release(&seat->control->turn, turn_of(seat, task));
-	turn_ring(slot_of(seat, task));
+	turn_ring(slot_of(seat->control, task));
 }
 
 static void want(const struct seat *seat)
@@ -149,17 +149,15 @@ void turn_release(struct call *call)
 		 shared_replace(&control->turn, 0, turn_of(seat, seat->task)));
 }
 
-/* In one step, since the holder may come back at any moment and must not find the turn its own. */
-bool turn_hand_on_lent(const struct seat *holder)
+/*
+ * The monitor does not hold the turn, so a task that it sees wanting that may have had it by now,
+ * or be halted. So it only wakes them all, and one takes the turn.
+ */
+void turn_offer(struct control *control)
 {
-	s64 next = next_wanting(holder->control, holder->task);
-
-	if (next < 0 || next == holder->task ||
-	    !shared_replace(&holder->control->turn, turn_of(holder, holder->task) + TURN_LENT,
-			    turn_of(holder, (u32)next)))
-		return false;
-	turn_ring(slot_of(holder, (u32)next));
-	return true;
+	for (u32 task = 0; task < smaller(control->slots_used, SLOT_COUNT); task++)
+		if (load_acquire(&control->wanting[task / WORD_BITS]) >> task % WORD_BITS & 1)
+			turn_ring(slot_of(control, task));
 }
 
 void turn_pass(struct call *call)

@@ -22,7 +22,10 @@ struct hold {
 
 static struct hold *hold_of(const struct task *task)
 {
-	return (struct hold *)task->process->group->watch.pursuit;
+	struct pursuit *pursuit = task->process->group->watch.pursuit;
+
+	/* A new thread comes to its first event without the turn. */
+	return pursuit && pursuit->task == task ? (struct hold *)pursuit : NULL;
 }
 
 /* Only a task that stands at a call has no hold. */

@@ -2,13 +2,13 @@
  * Finding a landmark takes milliseconds, which is too slow for threads that hand work to each other
  * by polling. So a task that is found waiting again and again keeps a breakpoint in its loop, in
  * every variant, and passes the turn there as if it made a call. The same code may serve other
- * ends too, so the leader takes the breakpoint away after a number of visits. That number doubles
+ * ends too, so the leader takes the breakpoint away after a number of visits. That number grows
  * whenever the task is soon found waiting again.
  */
 #include "monitor/flow/internal.h"
 #include "monitor/flow/preempt.h"
 
-#define LENGTH_MIN 16
+#define LENGTH_MIN 128
 #define LENGTH_MAX 8192
 
 /* A visit at which nobody wants the turn counts as this many. */
@@ -35,7 +35,7 @@ void tether_tie(struct task *task)
 
 	tether->pc = trap.address;
 	tether->left = tether->length =
-		(u32)smaller(larger(2UL * tether->length, LENGTH_MIN), LENGTH_MAX);
+		(u32)smaller(larger(4UL * tether->length, LENGTH_MIN), LENGTH_MAX);
 	tether->masked = signal_mask(&task->tracee) & SIGNAL_BIT(SIGTRAP);
 	if (!debug_register_set(&task->tracee, &trap))
 		task_fail(task, "cannot set a breakpoint in thread %d", task->leader_tid);

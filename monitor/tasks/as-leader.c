@@ -110,7 +110,7 @@ static void press(struct group *group, struct task *holder)
 	watch->held_ticks = (turn | TURN_LENT) == watch->turn ? watch->held_ticks + 1 : 0;
 	watch->turn = turn | TURN_LENT;
 	if (turn & TURN_LENT && watch->still_ticks >= HELD_TICKS_MAX && is_asleep(holder))
-		turn_hand_on_lent(&holder->seat);
+		shared_replace(&group->control->turn, turn, 0);
 	else if (holder->tracee.halted && !(turn & TURN_LENT) && is_wanted_elsewhere(group, holder))
 		relieve_halted(group, holder);
 	else if (watch->held_ticks >= HELD_TICKS_MAX)
@@ -128,6 +128,8 @@ static bool look(struct group *group)
 		press(group, holder);
 	else
 		group->watch.held_ticks = 0;
+	if (is_wanted && !load_acquire(&group->control->turn))
+		turn_offer(group->control);
 	if (is_wanted || (holder && holder->tracee.signals.deferred)) {
 		group->watch.quiet_ticks = 0;
 		group->watch.still_ticks++;
