@@ -14,6 +14,13 @@ static inline struct channel connect_on_loopback(void)
 	return connection;
 }
 
+/* They compute for a good while, so what the leader writes next stays in the queue that long. */
+static inline void delay_followers(void)
+{
+	for (volatile long i = 0; !is_leader() && i < 100000000; i++)
+		;
+}
+
 /* Receives just that much of make_pattern()'s bytes, and then the end. */
 static inline void expect_pattern(int fd, size_t size)
 {

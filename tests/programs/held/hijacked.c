@@ -48,11 +48,9 @@ static struct held_write *write_at(u64 index)
 	return &queue->writes[index % HELD_WRITES_MAX];
 }
 
-/* The followers compute for a good while first, so the write stays in the queue for that long. */
 static struct held_write *queue_honest_write(void)
 {
-	for (volatile long i = 0; !is_leader() && i < 100000000; i++)
-		;
+	delay_followers();
 	put(client, "public");
 	return is_leader() ? write_at(queue->queued - 1) : NULL;
 }

@@ -86,6 +86,18 @@ CASE(reset_connection, HELD)
 	FAILS(write(connection.out, "text", 4), ECONNRESET);
 }
 
+CASE(write_after_shutdown, HELD)
+{
+	struct channel connection = connect_on_loopback();
+
+	delay_followers();
+	put(connection.out, "text");
+	OK(shutdown(connection.out, SHUT_WR));
+	FAILS(send(connection.out, "more", 4, MSG_NOSIGNAL), EPIPE);
+	expect_text(connection.in, "text");
+	expect_end(connection.in);
+}
+
 CASE(partly_readable_buffer, HELD)
 {
 	struct channel connection = connect_on_loopback();

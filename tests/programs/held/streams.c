@@ -98,7 +98,6 @@ CASE(batched_endings, HELD, .counters = ".link.round_trips < .calls.lockstep + 5
 		OK(shutdown(connections[i].out, SHUT_WR));
 		OK(close(spares[i]));
 	}
-	FAILS(send(connections[ANSWERS - 1].out, "more", 4, MSG_NOSIGNAL), EPIPE);
 	for (int i = 0; i < ANSWERS; i++) {
 		expect_text(connections[i].in, "text");
 		expect_end(connections[i].in);
@@ -154,8 +153,7 @@ CASE(order_between_processes, HELD)
 	pid_t child = start_child(write_on_cue);
 
 	nap(100);
-	for (volatile long i = 0; variant_number() == 1 && i < 50000000; i++)
-		;
+	delay_followers();
 	put(connection.out, "first ");
 	OK(close(cue.out));
 	expect_exit(child, 0);
