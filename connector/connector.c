@@ -289,8 +289,8 @@ struct connector *connector_start(struct ev_loop *loop, bool follower, struct li
 					 .ledger = setup.ledger,
 					 .pid = pid,
 					 .running = true };
-	connector->pulse = (struct pulse){ .other = pid,
-					   .own_beats = &setup.counters->monitor_beats,
+	/* Not by its processor time, which its second thread adds to even if the loop is stuck. */
+	connector->pulse = (struct pulse){ .own_beats = &setup.counters->monitor_beats,
 					   .other_beats = &setup.counters->connector_beats,
 					   .missed = on_missed_pulse };
 	for (unsigned peer = 0; peer < count; peer++) {

@@ -240,6 +240,7 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
 	bool linked = false;
 
 	(void)loop, (void)watcher, (void)events;
+	shared_add(&pump.counters->connector_beats, 1);
 	if (!ev_is_active(&pump.channel.writer))
 		channel_push(&pump.channel);
 	for (unsigned i = 0; i < FOLLOWERS_MAX; i++) {
