@@ -7,6 +7,10 @@
 /* About as long as another processor takes for a touch. */
 #define SPINS 256
 
+/* Waiting takes processor time too, which would make dense sharing look sparse. In touches: */
+#define COST_OF_TAKING_OVER 2
+#define COST_OF_SLEEP 20
+
 u64 touch_shift(const struct touch *touch, u64 address)
 {
 	if (address < touch->low || address >= touch->high)
@@ -108,14 +112,18 @@ bool touch_is_in_call(struct call *call)
 
 static bool take_order(struct call *call, struct order *order, touch_waiter *wait)
 {
+	struct touch *touch = &call->seat->control->touch;
+
 	for (unsigned spins = 0;; spins++) {
 		u32 holder = load_acquire(&order->holder);
 
-		if (!holder && shared_replace(&order->holder, 0, call->seat->control->touch.mark))
+		if (!holder && shared_replace(&order->holder, 0, touch->mark))
 			return true;
-		if (holder && spins >= SPINS &&
-		    shared_replace(&order->holder, holder, holder | ORDER_WANTED) &&
-		    !wait(call, &order->holder, holder | ORDER_WANTED))
+		if (!holder || spins < SPINS ||
+		    !shared_replace(&order->holder, holder, holder | ORDER_WANTED))
+			continue;
+		touch->budget -= COST_OF_SLEEP;
+		if (!wait(call, &order->holder, holder | ORDER_WANTED))
 			return false;
 	}
 }
@@ -144,6 +152,8 @@ static enum touch_refusal lead(struct call *call, struct order *order, touch_wai
 		touch_release(order, seat->control);
 		return REFUSAL_ORDER;
 	}
+	if (order->next != touch->number + 1)
+		touch->budget -= COST_OF_TAKING_OVER;
 	touch->number = order->next;
 	record->result = (s64)touch->number;
 	return REFUSAL_NONE;

@@ -228,7 +228,7 @@ void touches_note_death(struct task *seated)
 			crew_wake(touch_pass(order));
 		return;
 	}
-	if ((load_acquire(&order->holder) & ~ORDER_WANTED) == touch->mark) {
+	if ((load_acquire(&order->holder) & ~ORDER_WANTED) == (u32)seated->tracee.tid) {
 		touch->done |= detour_has_touched(seated);
 		touch_release(order, seated->process->group->control);
 	}

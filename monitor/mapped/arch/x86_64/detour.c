@@ -20,6 +20,8 @@
 #include "monitor/trace/arch/x86_64/decode.h"
 
 #define FUNCTION_SIZE_MAX (64 * KIB)
+#define REPEATS (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)
+#define RANGE_TEST_SIZE 18
 #define CONTROL(field) (WINDOW_CONTROL + offsetof(struct control, field))
 #define TOUCH(field) CONTROL(touch.field)
 
@@ -147,6 +149,25 @@ static void put_exit(struct assembly *assembly)
 	put_bytes(out, &(u64){ detour->site + detour->length }, sizeof(u64));
 }
 
+/*
+ * With a count or a mask of 0, an instruction uses no memory and does not fault. Then it must be no
+ * touch here either, or the stream would depend on what has been patched. False if it has neither.
+ */
+static bool put_test_for_nothing(struct assembly *assembly)
+{
+	const ZydisDecodedInstruction *info = &assembly->instruction.info;
+	u8 mask = info->avx.mask.reg > ZYDIS_REGISTER_K0
+			  ? (u8)(info->avx.mask.reg - ZYDIS_REGISTER_K0)
+			  : 0;
+
+	if (mask) /* kortestq */
+		put_bytes(assembly->out,
+			  (u8[]){ 0xc4, 0xe1, 0xf8, 0x98, (u8)(0xc0 | mask << 3 | mask) }, 5);
+	else if (info->attributes & REPEATS)
+		put_bytes(assembly->out, "\x48\x85\xc9", 3); /* test %rcx, %rcx */
+	return mask || info->attributes & REPEATS;
+}
+
 /* Leaves where each of its jumps to the part for guarded memory ends. */
 static void put_test(struct assembly *assembly, size_t jump_ends[TOUCH_POINTERS])
 {
@@ -155,6 +176,8 @@ static void put_test(struct assembly *assembly, size_t jump_ends[TOUCH_POINTERS]
 
 	put_move(assembly, STORE, RAX, TOUCH(accumulator));
 	put_bytes(out, "\x9f\x0f\x90\xc0", 4); /* lahf; seto %al */
+	if (put_test_for_nothing(assembly))    /* jz past the rest */
+		put_bytes(out, (u8[]){ 0x74, (u8)(detour->pointer_count * RANGE_TEST_SIZE) }, 2);
 	for (unsigned i = 0; i < detour->pointer_count; i++) {
 		put_move(assembly, COMPARE, detour->pointers[i], TOUCH(low));
 		put_bytes(out, "\x72\x09", 2); /* jb past the next two */
@@ -204,6 +227,13 @@ static bool uses_register(const struct instruction *instruction, u8 reg)
 		    (ZydisRegister)(ZYDIS_REGISTER_RAX + reg))
 		return true;
 	return false;
+}
+
+/* Their mask is in a vector register, where a detour does not look. */
+static bool is_masked_move(ZydisMnemonic mnemonic)
+{
+	return mnemonic == ZYDIS_MNEMONIC_VMASKMOVPS || mnemonic == ZYDIS_MNEMONIC_VMASKMOVPD ||
+	       mnemonic == ZYDIS_MNEMONIC_VPMASKMOVD || mnemonic == ZYDIS_MNEMONIC_VPMASKMOVQ;
 }
 
 static bool is_plain_memory(const ZydisDecodedOperand *operand)
@@ -397,7 +427,7 @@ bool detour_put(struct task *task, struct detour *detour, struct writer *out, u6
 
 	if (!function.start || !task_read(task, detour->code, detour->site, size) ||
 	    !decode(&assembly.instruction, detour->code, size) || info->address_width != 64 ||
-	    !choose_begin(task, function, &begin))
+	    is_masked_move(info->mnemonic) || !choose_begin(task, function, &begin))
 		return false;
 	detour->length = info->length;
 	if (!(info->meta.category == ZYDIS_CATEGORY_STRINGOP ? prepare_string(&assembly)
