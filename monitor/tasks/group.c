@@ -256,8 +256,11 @@ struct task *group_inherit_turn(struct task *seated)
 	for (;; fiber_sleep(POLL_SECONDS)) {
 		struct task *holder = group_holder(seated->process->group);
 
-		if (holder && holder->process == seated->process)
+		if (holder && holder->process == seated->process) {
+			/* It may have died in a call, and so with the turn lent. */
+			shared_and(&holder->seat.control->turn, ~(u64)TURN_LENT);
 			return holder;
+		}
 		/* The dead task may have given the turn away, and died before it woke the new
 		 * holder. */
 		if (holder)

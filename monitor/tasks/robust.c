@@ -6,6 +6,7 @@
  */
 #include <linux/futex.h>
 
+#include "base/order.h"
 #include "monitor/tasks/internal.h"
 
 #define POLL_SECONDS 0.0005
@@ -61,6 +62,9 @@ static bool lets_die(struct task *task)
 	if ((!holder || holder->process != task->process) && !tasks.setup.role->claim_turn(task) &&
 	    ev_time() < task->held_until)
 		return false;
+	/* If it was killed in a call, nobody may take the turn that it has lent until it has gone. */
+	if (holder && holder->process == task->process)
+		shared_and(&task->seat.control->turn, ~(u64)TURN_LENT);
 	task->held_until = 0;
 	ptrace(PTRACE_CONT, task->tracee.tid, NULL, NULL);
 	return true;
