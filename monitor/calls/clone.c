@@ -67,6 +67,7 @@ static s64 make_child(struct task *task, u64 flags)
 	registers[0] = flags & ~(u64)CLONE_VFORK;
 	task->tracee.signals.mask = mask;
 	signal_set_mask(&task->tracee, ~0UL);
+	detours_prepare_child(task);
 	task->tracee.cloning = true;
 	s64 result = task_call(task, SYS_clone, registers);
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "base/cleanup.h"
 #include "base/order.h"
 #include "engine/touch.h"
 #include "monitor/calls/mappings.h"
@@ -114,8 +115,12 @@ static bool take_first_fault(struct task *task)
 
 	if (takes_robust_mutex(task))
 		return give_up(task, "they keep a robust mutex in that memory");
-	if (!detour_enter(task, &is_repeat))
+	if (!detour_enter(task, &is_repeat)) {
+		AUTO_FREE char *place = watch_describe(task);
+
+		notice("%s uses shared memory with an instruction that gets no detour", place);
 		return give_up(task, "they use that memory in a way that dmvx cannot order");
+	}
 	touch_of(task)->budget -= is_repeat ? COST_OF_FAULT : 0;
 	return true;
 }

@@ -86,6 +86,7 @@ static void leave_crew(struct member *member)
 	if (!crew || count_down(&crew->members))
 		return;
 	LIST_REMOVE(crew, link);
+	free(crew->known_sites);
 	munmap(crew->order, ORDER_SIZE);
 	slab_free(&crew_slabs, crew);
 }

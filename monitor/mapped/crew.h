@@ -17,7 +17,9 @@
 struct crew {
 	struct count members;
 	struct order *order;
-	const char *why_closed; /* The leader's. NULL while it is open. */
+	const char *why_closed;		/* The leader's. NULL while it is open. */
+	struct known_site *known_sites; /* Kept by detours.c. */
+	u32 known_site_count;
 	LIST_ENTRY(crew) link;
 };
 
@@ -77,6 +79,9 @@ bool detour_enter(struct task *task, bool *is_repeat);
 
 /* Whether the task has stopped just after a detour's instruction, before that could be noted. */
 bool detour_has_touched(const struct task *task);
+
+/* For a parked task that is about to fork: it patches every site that its crew has used. */
+void detours_prepare_child(struct task *task);
 
 /* Puts the program's code back as it was. A site is patched again at its next fault. */
 void detours_unpatch(struct task *task);

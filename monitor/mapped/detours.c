@@ -11,6 +11,13 @@
 
 /* A follower's string functions may take other paths than the leader's, and need more detours. */
 #define LEADERS_DETOURS_MAX (DETOURS_MAX / 2)
+#define KNOWN_SITES_MAX (DETOURS_MAX / 4)
+
+/* One that a process of the crew has used. */
+struct known_site {
+	struct detour detour;
+	u64 function;
+};
 
 /* The first place is for the detour that string functions return to. */
 static u64 address_of(const struct task *task, const struct detour *detour)
@@ -95,7 +102,6 @@ static void unpatch_before(struct task *task, u64 site)
 
 static void patch(struct task *task, struct detour *detour)
 {
-	tracee_park(&task->tracee);
 	unpatch_before(task, detour->site);
 	detour->is_tried = true;
 	if (detour_choose_patch(task, detour, address_of(task, detour)))
@@ -134,6 +140,54 @@ static struct detour *find_detour(const struct task *task, u64 site)
 	return NULL;
 }
 
+static void tell_crew(struct task *task, const struct detour *detour)
+{
+	struct crew *crew = crew_of(task->process);
+
+	for (u32 i = 0; i < crew->known_site_count; i++)
+		if (crew->known_sites[i].detour.site == detour->site)
+			return;
+	if (crew->known_site_count == KNOWN_SITES_MAX)
+		return;
+	crew->known_sites = must(reallocarray(crew->known_sites, crew->known_site_count + 1,
+					      sizeof(struct known_site)));
+	crew->known_sites[crew->known_site_count++] =
+		(struct known_site){ *detour, site_function(task, detour->site).start };
+}
+
+/* The worker that used the site may have loaded code of its own there. */
+static bool has_same_code(const struct task *task, const struct known_site *known)
+{
+	return code_is(task, known->detour.site, known->detour.code, known->detour.length) &&
+	       site_function(task, known->detour.site).start == known->function;
+}
+
+static bool is_tried(const struct member *member, u64 site)
+{
+	for (u32 i = 0; i < member->detour_count; i++)
+		if (member->detours[i].site == site && member->detours[i].is_tried)
+			return true;
+	return false;
+}
+
+/* Otherwise each new worker would stop hundreds of times, mostly while it holds some lock. */
+void detours_prepare_child(struct task *task)
+{
+	const struct crew *crew = crew_of(task->process);
+
+	for (u32 i = 0; crew_is_guarded(task->process) && i < crew->known_site_count; i++) {
+		struct known_site known = crew->known_sites[i];
+		u64 site = known.detour.site;
+
+		if (is_tried(member_of(task->process), site) || !has_same_code(task, &known))
+			continue;
+		struct detour *detour = find_detour(task, site) ?: add_detour(task, site);
+
+		if (detour)
+			patch(task, detour);
+	}
+}
+
 bool detour_enter(struct task *task, bool *is_repeat)
 {
 	u64 site = registers_pc(&task->tracee.site);
@@ -142,8 +196,11 @@ bool detour_enter(struct task *task, bool *is_repeat)
 	if (!detour)
 		return false;
 	*is_repeat = detour->is_tried;
-	if (!detour->is_tried)
+	if (!detour->is_tried) {
+		tell_crew(task, detour);
+		tracee_park(&task->tracee);
 		patch(task, detour);
+	}
 	registers_jump(&task->tracee.site, address_of(task, detour));
 	return true;
 }

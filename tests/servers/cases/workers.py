@@ -50,14 +50,30 @@ def keep_asking(ask, outcomes, ending):
         time.sleep(PAUSE_SECONDS)
 
 
-def kill_a_worker(run):
+def workers_of(run):
     workers = [process.pid for process in living() if process.parent == run.pid
                and not process.name.startswith("dmvx")]
+    return random.sample(workers, len(workers))
+
+
+def kill_any_worker(run):
     with contextlib.suppress(ProcessLookupError, IndexError):
-        kill(random.choice(workers))
+        kill(workers_of(run)[0])
 
 
-def soak(bed, run, ask, reload, why_turns=None, kills=True):
+def kill_waiting_worker(run):
+    """Even natively, php-fpm hangs for good if a worker dies with the scoreboard's spin lock."""
+    def kill_if_waiting(pid):
+        with contextlib.suppress(OSError):
+            if "inet_csk_accept" in Path(f"/proc/{pid}/wchan").read_text():
+                kill(pid)
+                return True
+        return False
+
+    run.until(lambda: any(map(kill_if_waiting, workers_of(run))), "a worker to wait for a client")
+
+
+def soak(bed, run, ask, reload, why_turns=None, kills=kill_any_worker):
     """Kills a worker every few seconds, and reloads in place of every fourth. Returns the replies'
     counts. With why_turns, the server may fall back to turns for that reason."""
     deadline = time.monotonic() + float(os.environ.get("DMVX_SOAK_SECONDS", 600))
@@ -69,7 +85,7 @@ def soak(bed, run, ask, reload, why_turns=None, kills=True):
                 for _ in range(KILLS_PER_RELOAD):
                     time.sleep(SECONDS_BETWEEN_BLOWS)
                     if kills:
-                        kill_a_worker(run)
+                        kills(run)
                 time.sleep(SECONDS_BETWEEN_BLOWS)
                 expect_equal(run.process.poll(), None, "the server's status")
                 reload()
@@ -82,7 +98,7 @@ def soak(bed, run, ask, reload, why_turns=None, kills=True):
             client.result()
     shared = sharing(bed, run)
     crashes = len(run.events("crash"))
-    print(f"{reloads} reloads, {reloads * KILLS_PER_RELOAD * kills} kills, {crashes} crashes, "
+    print(f"{reloads} reloads, {reloads * KILLS_PER_RELOAD * bool(kills)} kills, {crashes} crashes, "
           f"{dict(outcomes)}, {shared}")
     # As natively, a worker that is killed while it changes a shared tree may leave that broken.
     expect(kills or not crashes, "workers crashed")
@@ -179,11 +195,11 @@ def serve_nginx(bed, kills):
 
 
 def soak_nginx(bed):
-    serve_nginx(bed, kills=True)
+    serve_nginx(bed, kills=kill_any_worker)
 
 
 def soak_nginx_without_kills(bed):
-    serve_nginx(bed, kills=False)
+    serve_nginx(bed, kills=None)
 
 
 def soak_apache2(bed):
@@ -233,7 +249,7 @@ def serve_php(bed, *settings, why_turns=None):
                             REQUEST_URI=f"{name}?{query}", QUERY_STRING=query)
         return 200 if wanted.encode() in reply else "dropped"
 
-    soak(bed, run, ask, lambda: run.signal(signal.SIGUSR2), why_turns)
+    soak(bed, run, ask, lambda: run.signal(signal.SIGUSR2), why_turns, kill_waiting_worker)
 
 
 def soak_php_fpm(bed):
