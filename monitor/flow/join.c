@@ -66,11 +66,20 @@ static bool is_passing(const struct group *group)
 	return group->is_left || group->casualty.killed;
 }
 
+/* A clone chooses its child's slot before it runs, and takes that only afterwards. */
+static bool has_promised_slot(const struct group *group)
+{
+	const struct task *holder = group_holder(group);
+
+	return holder && !holder->tracee.running && holder->call.row &&
+	       holder->call.row->hook == HOOK_CLONE && holder->process->group == group;
+}
+
 bool join_group(struct task *task, struct group *group)
 {
 	s64 slot = group_free_slot(group);
 
-	if (is_passing(group)) {
+	if (is_passing(group) || has_promised_slot(group)) {
 		fiber_sleep(POLL_SECONDS);
 		return true;
 	}
