@@ -12,15 +12,17 @@
 #include "policy/load.h"
 
 #define UNPROVEN "dmvx cannot know that this is benign: remove the setting unless you do."
+#define NOT_TEXT "the output is not text, so it may be uninitialised or read past a buffer"
 
 /* What the report says of a divergence. */
 struct symptoms {
 	char *summary, *executable, *descriptor;
-	bool in_output;	  /* The variants made the same call, and wrote different bytes. */
-	const char *log;  /* "/dev/stderr" or "/dev/log", if the output went there. */
-	bool on_socket;	  /* Other than the system log's. */
-	bool has_address; /* A whole one is among what differs. */
-	bool is_text;	  /* All that the report shows of the output is. */
+	bool in_output;	      /* The variants made the same call, and wrote different bytes. */
+	const char *log;      /* "/dev/stderr" or "/dev/log", if the output went there. */
+	bool on_socket;	      /* Other than the system log's. */
+	bool has_address;     /* A whole one is among what differs. */
+	bool among_own_files; /* In a folder where the program reads its own files back. */
+	bool is_text;	      /* All that the report shows of the output is. */
 	bool differs_in_text;
 };
 
@@ -67,8 +69,22 @@ static const char *shared_log(const char *fd, const char *descriptor)
 	return syslog && peer && !strcmp(peer + strlen(", peer "), syslog) ? "/dev/log" : NULL;
 }
 
-static struct symptoms read_symptoms(const json_t *divergence)
+/* By its folder, since the file itself may have been renamed or removed by now. */
+static bool is_among_own_files(const struct lesson *lesson, const char *path)
 {
+	const json_t *folders = json_object_get(lesson->observation, "folders");
+	AUTO_FREE char *folder = must(strndup(path, (size_t)(strrchr(path, '/') - path)));
+
+	for (size_t i = 0; i < json_array_size(folders); i++)
+		if (field_is(json_array_get(folders, i), "path", folder))
+			return json_is_true(
+				json_object_get(json_array_get(folders, i), "rereads_own"));
+	return false;
+}
+
+static struct symptoms read_symptoms(const struct lesson *lesson)
+{
+	const json_t *divergence = lesson->divergence;
 	const json_t *leader = variant(divergence, 0);
 	AUTO_FREE char *first = field_text(json_object_get(leader, "data"), "hex");
 	AUTO_FREE char *second = field_text(json_object_get(variant(divergence, 1), "data"), "hex");
@@ -83,6 +99,13 @@ static struct symptoms read_symptoms(const json_t *divergence)
 		.differs_in_text = true,
 	};
 
+	/* Stores through a mapping have no descriptor, and there the follower names the file. */
+	if (!*symptoms.descriptor) {
+		free(symptoms.descriptor);
+		symptoms.descriptor = field_text(variant(divergence, 1), "descriptor");
+	}
+	symptoms.among_own_files =
+		symptoms.descriptor[0] == '/' && is_among_own_files(lesson, symptoms.descriptor);
 	symptoms.log = shared_log(fd, symptoms.descriptor);
 	symptoms.on_socket =
 		!symptoms.log && (!strncmp(symptoms.descriptor, "socket", strlen("socket")) ||
@@ -118,8 +141,6 @@ static const char *objection(const struct lesson *lesson, const struct symptoms 
 		return "a variant crashed, which is how a memory bug looks";
 	if (symptoms->on_socket && (symptoms->has_address || !symptoms->differs_in_text))
 		return "it was on a socket, where an address or stray bytes are how a leak looks";
-	if (symptoms->has_address && !symptoms->is_text)
-		return "the output is not text, so it may be uninitialised or read past a buffer";
 	if (!symptoms->has_address && !has_cause(divergence, "unknown") &&
 	    !has_cause(divergence, "uninitialised"))
 		return "it does not look like a harmless use of addresses";
@@ -164,15 +185,29 @@ static bool is_helper(const struct lesson *lesson, const char *executable)
 	return executable[0] == '/';
 }
 
-/* A shipped policy is as strict as works, so this saves a run in which congruent would fail. */
-static bool is_known_to_need_same_data(const char *executable)
+/*
+ * The program's shipped policy, or the defaults. That is as strict as works, so where two settings
+ * might do, it saves a run in which the stricter one would fail.
+ */
+static const struct policy *shipped_for(const char *executable)
 {
 	static struct policy shipped;
 	AUTO_FREE char *name = shipped_advice(executable, NULL);
 	struct policy_errors errors = { 0 };
 
 	policy_defaults(&shipped);
-	return name && policy_load(&shipped, name, &errors) && shipped.layout == LAYOUT_SAME_DATA;
+	if (name)
+		policy_load(&shipped, name, &errors);
+	return &shipped;
+}
+
+static const char *relax_own_files(struct draft *draft, const struct symptoms *symptoms)
+{
+	bool mirror_may_do = draft->policy.own_files == OWN_CHECKED &&
+			     shipped_for(symptoms->executable)->own_files != OWN_UNCHECKED;
+
+	return relax(draft, "files", "own", mirror_may_do ? "mirror" : "unchecked",
+		     "The program stored an address among the files that it keeps for itself.");
 }
 
 static const char *relax_layout(struct draft *draft, const struct lesson *lesson,
@@ -183,7 +218,7 @@ static const char *relax_layout(struct draft *draft, const struct lesson *lesson
 	bool helps = is_helper(lesson, program);
 	/* No whole address agrees under congruent. */
 	bool congruent_may_do = policy->layout == LAYOUT_DISJOINT && !symptoms->has_address &&
-				!is_known_to_need_same_data(program);
+				shipped_for(program)->layout != LAYOUT_SAME_DATA;
 	AUTO_FREE char *finding =
 		text_format("%s seems to depend on its addresses (%s).",
 			    helps ? "This helper" : "The program", symptoms->summary);
@@ -193,7 +228,7 @@ static const char *relax_layout(struct draft *draft, const struct lesson *lesson
 	/* Stray bytes may be part of a pointer, and same-data would hide the leak of a whole one.
 	 */
 	if (!symptoms->differs_in_text && !congruent_may_do)
-		return "the output is not text, so it may be uninitialised or read past a buffer";
+		return NOT_TEXT;
 	if (helps && symptoms->differs_in_text)
 		return relax(draft, "diversity", "same-data-programs", program, finding);
 	return relax(draft, "diversity", "layout", congruent_may_do ? "congruent" : "same-data",
@@ -207,6 +242,10 @@ static const char *answer(struct draft *draft, const struct lesson *lesson,
 
 	if (why_not)
 		return why_not;
+	if (symptoms->has_address && !symptoms->is_text)
+		return symptoms->among_own_files && draft->policy.own_files != OWN_UNCHECKED
+			       ? relax_own_files(draft, symptoms)
+			       : NOT_TEXT;
 	if (symptoms->in_output && symptoms->has_address &&
 	    (symptoms->log || is_plain_file(symptoms->descriptor)))
 		return relax(draft, "files", "unchecked", symptoms->log ?: symptoms->descriptor,
@@ -218,7 +257,7 @@ bool learn_difference(struct draft *draft, const struct lesson *lesson)
 {
 	if (!lesson->divergence)
 		return true;
-	struct symptoms symptoms = read_symptoms(lesson->divergence);
+	struct symptoms symptoms = read_symptoms(lesson);
 	const char *why_not = answer(draft, lesson, &symptoms);
 
 	if (why_not) {

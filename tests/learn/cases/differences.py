@@ -69,6 +69,12 @@ def test_standard_error(bed):
     bed.start(subject(bed, "print", "stderr"), "--policy", POLICY).finish()
 
 
+def test_a_pointer_in_its_own_file(bed):
+    steps = "dump", WORK / "cache", "read", WORK / "cache"
+    expect_equal(learn_anew(bed, *steps), ["level = none", "own = mirror"], "the settings")
+    bed.start(subject(bed, *steps), "--policy", POLICY).finish()
+
+
 def test_a_device_is_never_unchecked(bed):
     expect_equal(learn_anew(bed, "print", "/dev/null"), ["layout = same-data", "level = none"],
                  "the settings")
