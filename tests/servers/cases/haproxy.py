@@ -54,13 +54,18 @@ class Haproxy(Service):
         expect_page(self.bed, "page.html?[1-20]", self.page * 20, port=80)
         expect_page(self.bed, "page.html", self.page, port=HTTPS)
         expect_in("site,a,", administer("show stat"), "the statistics")
-        expect_in("0x", administer("show sess"), "the sessions")
 
     def reload(self):
         port = 1000 + next(self.numbers)
         append(CONFIGURATION, f" bind :{port}\n")
         self.signal_until(signal.SIGUSR2, self.run.stderr, "Former worker")
         expect_page(self.bed, "page.html", self.page, port=port)
+
+
+def test_addresses_for_the_administrator(bed):
+    with trials.running(Haproxy(bed)):
+        expect_in("0x", administer("show sess"), "the sessions")
+        expect_in("0x", administer("@1 show sess", MASTER), "the sessions, by the master")
 
 
 def test_load(bed):

@@ -3,7 +3,7 @@
 import signal
 from pathlib import Path
 
-from testbed.checks import expect_equal, expect_in
+from testbed.checks import expect, expect_equal, expect_in
 from testbed.sandbox import WORK
 
 from . import trials
@@ -61,6 +61,14 @@ def test_recovery(bed):
         server.run.until(lambda: server.run.stderr().count("ready to accept") == 2, "the recovery")
         expect_equal(server.client("psql", "-Atc", COUNT), "40\n", "the transactions")
         server.work()
+
+
+def test_backup(bed):
+    with trials.running(Postgresql(bed)) as server:
+        server.work()
+        make_folders("postgres", WORK / "backup")
+        server.client("pg_basebackup", "--checkpoint=fast", "--no-sync", f"--pgdata={WORK}/backup")
+        expect((WORK / "backup/backup_manifest").exists(), "the backup has no manifest")
 
 
 def test_queries(bed):

@@ -88,7 +88,7 @@ def learn(service):
     expect(LAYOUTS.index(layout(policy)) <= LAYOUTS.index(layout(shipped(service))),
            "the layout is looser than the shipped one")
     logs = {"/dev/log", "/dev/stderr"} if values(shipped(service), "logs") else set()
-    for key in "unchecked", "logs", "mirror", "scratch", "same-data-programs":
+    for key in "unchecked", "logs", "mirror", "own", "same-data-programs":
         more = set(values(policy, key)) - set(values(shipped(service), key)) - logs
         expect(not more, f"the shipped policy does without {key} = {more}")
     serve(service, policy)
