@@ -54,7 +54,8 @@ extern struct run {
 	bool sandboxed;	   /* It is under a seccomp filter that it inherited. */
 	bool inquiring;	   /* It has found a divergence, and waits for a follower's side of it. */
 	const char *transport;
-	char *shipped_policy; /* One that is meant for the program, and not in use. */
+	char *shipped_policy;	 /* One that is meant for the program, and not in use. */
+	const char *policy_name; /* As the user gave it, or NULL. */
 	char *stats_file, *observe_file;
 	const struct recorder *recorder; /* NULL unless the run is recorded. */
 	unsigned generation;
