@@ -23,9 +23,9 @@ struct load {
 };
 
 /* One text, and how far it has been read. */
-struct place {
+struct location {
 	struct load *load;
-	const struct place *includer;
+	const struct location *includer;
 	const struct source *source; /* NULL unless the text is a file's. */
 	const char *name;
 	unsigned line;
@@ -33,9 +33,9 @@ struct place {
 	bool bad_section; /* Its keys are skipped, since each would only repeat that error. */
 };
 
-static void read_file(struct place *from, const char *name);
+static void read_file(struct location *from, const char *name);
 
-static void report(const struct place *place, const struct error *cause)
+static void report(const struct location *place, const struct error *cause)
 {
 	struct policy_errors *errors = place->load->errors;
 	struct error error = *cause;
@@ -57,7 +57,7 @@ static bool gave_up(const struct load *load)
 }
 
 /* A path typed in another encoding would silently match nothing. A peer has checked its own. */
-static bool check_encoding(const struct place *place, const char *text, struct error *error)
+static bool check_encoding(const struct location *place, const char *text, struct error *error)
 {
 	if (place->load->from_peer)
 		return true;
@@ -68,7 +68,7 @@ static bool check_encoding(const struct place *place, const char *text, struct e
 	return !strcmp(shown, text) || fail(error, "\"%.200s\" is not printable UTF-8", text);
 }
 
-static void set_value(struct place *place, const struct key *key, const char *text)
+static void set_value(struct location *place, const struct key *key, const char *text)
 {
 	struct error error;
 
@@ -89,7 +89,7 @@ static char *next_item(char **list)
 	return NULL;
 }
 
-static void set_key(struct place *place, const char *name, char *value)
+static void set_key(struct location *place, const char *name, char *value)
 {
 	struct error error;
 	const struct key *key = keys_find(place->section, name, &error);
@@ -103,7 +103,7 @@ static void set_key(struct place *place, const char *name, char *value)
 			set_value(place, key, item);
 }
 
-static void include(struct place *place, char *list)
+static void include(struct location *place, char *list)
 {
 	struct error error;
 
@@ -119,7 +119,7 @@ static void include(struct place *place, char *list)
 	}
 }
 
-static void enter_section(struct place *place, char *section)
+static void enter_section(struct location *place, char *section)
 {
 	struct error error;
 
@@ -129,7 +129,7 @@ static void enter_section(struct place *place, char *section)
 		report(place, &error);
 }
 
-static void read_line(struct place *place, const char *text, size_t size)
+static void read_line(struct location *place, const char *text, size_t size)
 {
 	struct error error;
 	struct line line;
@@ -148,7 +148,7 @@ static void read_line(struct place *place, const char *text, size_t size)
 	line_release(&line);
 }
 
-static void read_text(struct place *place, const char *text)
+static void read_text(struct location *place, const char *text)
 {
 	while (*text && !gave_up(place->load)) {
 		/* A lone CR ends a line too: in a comment it would hide the settings after it. */
@@ -162,10 +162,10 @@ static void read_text(struct place *place, const char *text)
 	}
 }
 
-static bool check_include(const struct place *from, const struct source *source,
+static bool check_include(const struct location *from, const struct source *source,
 			  struct error *error)
 {
-	for (const struct place *outer = from; outer->source; outer = outer->includer)
+	for (const struct location *outer = from; outer->source; outer = outer->includer)
 		if (outer->source->status.st_dev == source->status.st_dev &&
 		    outer->source->status.st_ino == source->status.st_ino)
 			return fail(error, "include loop: %s is already being read", source->path);
@@ -175,14 +175,14 @@ static bool check_include(const struct place *from, const struct source *source,
 	return true;
 }
 
-static void read_file(struct place *from, const char *name)
+static void read_file(struct location *from, const char *name)
 {
 	struct source source;
 	struct error error;
 
 	if (source_read(&source, name, from->name, &error) &&
 	    check_include(from, &source, &error)) {
-		struct place place = {
+		struct location place = {
 			.load = from->load, .includer = from, .source = &source, .name = source.path
 		};
 
@@ -214,7 +214,7 @@ bool policy_load(struct policy *policy, const char *name, struct policy_errors *
 	struct load load = { .policy = policy, .errors = errors };
 	unsigned before = errors->count;
 
-	read_file(&(struct place){ .load = &load }, name);
+	read_file(&(struct location){ .load = &load }, name);
 	return errors->count == before;
 }
 
@@ -224,7 +224,7 @@ bool policy_set(struct policy *policy, const char *setting, struct policy_errors
 	AUTO_FREE char *copy = must(strdup(setting));
 	char *value = copy, *name = strsep(&value, "="), *section = strsep(&name, ".");
 	struct load load = { .policy = policy, .errors = errors };
-	struct place place = { .load = &load, .name = label };
+	struct location place = { .load = &load, .name = label };
 	unsigned before = errors->count;
 
 	if (!name || !value) {
@@ -247,6 +247,6 @@ bool policy_from_text(struct policy *policy, const char *text, struct error *err
 	if (strlen(text) > POLICY_SIZE_MAX)
 		return fail(error, "the leader's policy is larger than the limit of %d MiB",
 			    POLICY_SIZE_MIB);
-	read_text(&(struct place){ .load = &load, .name = "the leader's policy" }, text);
+	read_text(&(struct location){ .load = &load, .name = "the leader's policy" }, text);
 	return !errors.count || fail(error, "%s", errors.first.text);
 }
