@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/order.h"
 #include "monitor/calls/directory.h"
+#include "monitor/flow/clone3.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/leeway.h"
 
@@ -114,8 +115,10 @@ static void replay(struct task *task, struct received *record)
 static void follower_carry(struct task *task)
 {
 	struct call *call = &task->call;
-	const struct hooks *hooks = hooks_of(call);
 	struct received record;
+
+	clone3_translate(task);
+	const struct hooks *hooks = hooks_of(call);
 
 	task_encode_call(task);
 	if (!receive_past(task, &record, RECORD_OFFER))

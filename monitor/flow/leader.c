@@ -5,6 +5,7 @@
 #include "engine/offer.h"
 #include "monitor/calls/directory.h"
 #include "monitor/calls/mappings.h"
+#include "monitor/flow/clone3.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/passage.h"
 #include "monitor/flow/release.h"
@@ -217,6 +218,7 @@ static void leader_carry(struct task *task)
 	const struct hooks *hooks;
 	Dmvx__Annex annex = DMVX__ANNEX__INIT;
 
+	clone3_translate(task);
 	sighting_before(task, &annex);
 	if (call_needs_file(call))
 		descriptor_classify(task);

@@ -37,6 +37,15 @@ static u32 server_bit(const struct peer_name *name)
 	return hash % SERVER_BITS;
 }
 
+/* ipmon connects to these by itself, so they may have set no bit. */
+static bool is_back_end(const struct plan *plan, const struct peer_name *name)
+{
+	for (u32 i = 0; i < plan->back_ends.count; i++)
+		if (!memcmp(&name->address, plan->back_ends.each[i].address, BACK_END_SIZE))
+			return true;
+	return false;
+}
+
 static int option_of(int fd, int option)
 {
 	int value = -1;
@@ -91,7 +100,8 @@ static void sight_socket(struct task *task, Dmvx__Annex *annex, int fd, int fami
 
 	if (connects && peer.size)
 		servers[bit / 8] |= (u8)(1 << bit % 8);
-	if (!has_clients || (peer.size && servers[bit / 8] >> bit % 8 & 1))
+	if (!has_clients || (peer.size && servers[bit / 8] >> bit % 8 & 1) ||
+	    is_back_end(task->seat.plan, &peer))
 		role = ROLE(CHANNEL);
 	else if (option_of(fd, SO_TYPE) == SOCK_DGRAM)
 		role = ROLE(DATAGRAMS);

@@ -43,9 +43,9 @@ CASE(rseq, .monitored_only = true)
 	FAILS(syscall(SYS_rseq, area, sizeof(area), 0, 0), ENOSYS);
 }
 
-CASE(clone3, .monitored_only = true)
+CASE(clone3_beyond_clone, .monitored_only = true)
 {
-	struct clone_args arguments = { .exit_signal = SIGCHLD };
+	struct clone_args arguments = { .flags = CLONE_CLEAR_SIGHAND, .exit_signal = SIGCHLD };
 
 	FAILS(syscall(SYS_clone3, &arguments, sizeof(arguments)), ENOSYS);
 }

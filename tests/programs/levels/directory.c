@@ -68,6 +68,17 @@ CASE(child_inherits_the_move, .options = PROCESS)
 	CHECK(false);
 }
 
+CASE(loader_follows_the_move, .options = PROCESS)
+{
+	Dl_info libc;
+
+	move_often(ENOUGH_MOVES);
+	CHECK(dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &libc));
+	OK(chdir(
+		strndupa(libc.dli_fname, (size_t)(strrchr(libc.dli_fname, '/') - libc.dli_fname))));
+	CHECK(dlopen("./libresolv.so.2", RTLD_NOW));
+}
+
 static void do_nothing(void)
 {
 }
