@@ -13,7 +13,7 @@
 #define PROGRAMS_MAX 64
 #define KNOWN_MAX 128
 
-struct known_site {
+struct site_hint {
 	u64 module; /* Its place in the order of loading. */
 	u64 module_size, offset;
 };
@@ -21,7 +21,7 @@ struct known_site {
 static struct program {
 	char *executable;
 	unsigned count;
-	struct known_site sites[KNOWN_MAX];
+	struct site_hint sites[KNOWN_MAX];
 } programs[PROGRAMS_MAX];
 
 static struct program *program_of(const struct process *process)
@@ -51,7 +51,7 @@ void known_sites_add(const struct process *process, u64 address)
 
 	if (!module || program->count == KNOWN_MAX)
 		return;
-	struct known_site site = { (u64)(module - process->image->modules),
+	struct site_hint site = { (u64)(module - process->image->modules),
 				   module->end - module->start, address - module->start };
 
 	for (unsigned i = 0; i < program->count; i++)
@@ -65,7 +65,7 @@ void known_sites_visit(struct task *task, void (*visit)(struct task *task, u64 a
 	const struct program *program = program_of(task->process);
 
 	for (unsigned i = 0; program && i < program->count; i++) {
-		const struct known_site *site = &program->sites[i];
+		const struct site_hint *site = &program->sites[i];
 		struct range module = task->process->image->modules[site->module];
 
 		if (module.end - module.start == site->module_size)
