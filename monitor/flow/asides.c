@@ -42,15 +42,24 @@ bool is_aside(const struct record *header)
 		 header->row == ROW_departure));
 }
 
+static bool follow_entry(struct task *task, const struct received *record)
+{
+	switch (record->header.row) {
+	case ROW_departure:
+		return departures_follow(task, record);
+	case ROW_join:
+		return record->annex->crew ? crews_follow(task, record) : join_follow(task, record);
+	default:
+		return stores_follow(task, record);
+	}
+}
+
 bool aside_follow(struct task *task, const struct received *record)
 {
 	if (record->header.type == RECORD_TOUCH)
 		return crews_follow(task, record);
 	struct call own = step_aside(task, record->header.row);
-	bool fits = record->header.row == ROW_departure ? departures_follow(task, record)
-		    : record->header.row != ROW_join	? stores_follow(task, record)
-		    : record->annex->crew		? crews_follow(task, record)
-							: join_follow(task, record);
+	bool fits = follow_entry(task, record);
 
 	task->call = own;
 	return fits;

@@ -4,14 +4,19 @@
  */
 #include "monitor/flow/crews.h"
 
+#include <fcntl.h>
+
+#include "base/cleanup.h"
 #include "base/order.h"
 #include "engine/touch.h"
 #include "monitor/calls/mappings.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/join.h"
 #include "monitor/mapped/crew.h"
+#include "monitor/tasks/files.h"
 
 #define POLL_SECONDS 0.0005
+#define DESCRIPTORS_MARGIN 16
 #define NO_ROOM "there is no room to map that memory a second time"
 
 static const char *why_none, *why_turns;
@@ -117,6 +122,16 @@ void crews_fall_back(struct task *task, const char *why)
 		lead_fall_back(task, why);
 }
 
+/* To fall back, all must fit one group, and the monitor must have kept that group's descriptors. */
+static const char *why_no_more_members(const struct crew *crew)
+{
+	AUTO_CLOSE int next = open("/", O_PATH | O_CLOEXEC);
+
+	if (next < 0 || !is_spare_descriptor(next + DESCRIPTORS_MARGIN, 1))
+		return "the monitor is short of descriptors";
+	return crew && count_read(&crew->members) >= SLOT_COUNT / 2 ? "there are too many" : NULL;
+}
+
 static const char *why_no_new_crew(struct task *task)
 {
 	const struct crew *crew = crew_of(task->process);
@@ -125,7 +140,7 @@ static const char *why_no_new_crew(struct task *task)
 		return crew->why_closed;
 	if (why_none)
 		return why_none;
-	const char *obstacle = guard_obstacle(task);
+	const char *obstacle = guard_obstacle(task) ?: why_no_more_members(NULL);
 
 	if (!obstacle && count_read(&task->process->group->task_count) > 1)
 		return "their parent has threads, or takes turns already";
@@ -147,7 +162,8 @@ static void start_crew(struct task *task)
 
 static void guard_new_memory(struct task *task)
 {
-	const char *why = crew_of(task->process)->why_closed;
+	const struct crew *crew = crew_of(task->process);
+	const char *why = crew->why_closed ?: why_no_more_members(crew);
 
 	if (!why && guard_is_complete(task))
 		return;
@@ -166,7 +182,7 @@ void crews_before_fork(struct task *task)
 		start_crew(task);
 }
 
-/* The leader's may have been followed by the others, once all who took turns before had gone. */
+/* The leader starts turns anew only once all who took them before have gone, and so must we. */
 static bool await_number(struct task *task, u64 number, bool starts_turns)
 {
 	struct order *order = crew_of(task->process)->order;

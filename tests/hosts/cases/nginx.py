@@ -1,9 +1,10 @@
 """nginx with two workers, TLS and gzip."""
 
 import gzip
+import os
 import signal
 
-from testbed.checks import expect_equal
+from testbed.checks import expect_equal, expect_in
 from testbed.clients import expect_page, fetch, wrk
 from testbed.processes import living
 from testbed.servers import (CERTIFICATE, HTTP, HTTPS, LOGS, TLS_KEY, make_certificate, nginx,
@@ -15,7 +16,7 @@ ACCESS_LOG = LOGS / "access.log"
 WORKERS = 2
 
 
-def start(bed):
+def start(bed, *options):
     publish(bed, "small.html", SMALL)
     publish(bed, "large", LARGE)
     make_certificate(bed)
@@ -26,7 +27,7 @@ def start(bed):
         ssl_certificate_key {TLS_KEY};
         gzip on;
         access_log {ACCESS_LOG};
-    """).start(bed)
+    """).start(bed, *options)
     run.until(lambda: len(workers(run)) == WORKERS, "the workers")
     return run
 
@@ -65,9 +66,22 @@ def check_log_reopen(bed, run):
         run.until(logged, "a line in the new log")
 
 
+def expect_status(bed, words):
+    status = bed.leader.text("sh", "-c", '"$@" || :', "sh", bed.build / "bin/dmvx", "status")
+    expect_in(f"{1 + WORKERS} processes share memory and {words}", status, "dmvx status")
+
+
+def test_status_says_why_workers_take_turns(bed):
+    run = start(bed, "--set", "diversity.builds=any")
+    expect_status(bed, "take turns, because the variants may run different builds")
+    run.stop()
+
+
 def test_pages(bed):
     run = start(bed)
     check_pages(bed)
+    at_once = os.uname().machine == "x86_64" and run.events("start")[0]["arbiter"] == "seccomp"
+    expect_status(bed, "run at once" if at_once else "take turns")
     expect_equal(len(bed.follower.variants()), 1 + WORKERS, "the follower's processes")
     run.stop()
     bed.expect_nothing_left()

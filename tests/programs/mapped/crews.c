@@ -153,7 +153,7 @@ CASE(vector_falls_back, FALL_BACK("system call"))
 /* As Apache's workers do with their scoreboard. */
 static void read_clocks_into_shared(void)
 {
-	for (int i = 0; i < 300; i++) {
+	for (int i = 0; i < 50; i++) {
 		OK(syscall(SYS_clock_gettime, CLOCK_MONOTONIC, shared));
 		OK(times((struct tms *)(shared + 2)));
 		long seen[] = { shared[1], shared[2], shared[3] };

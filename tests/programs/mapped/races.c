@@ -134,7 +134,7 @@ static uint64_t race_once(void)
 
 static void race(void)
 {
-	seed = strtoull(getenv("RACE_SEED") ?: "1", NULL, 10) * 100 + (uint64_t)worker;
+	seed = strtoul(getenv("RACE_SEED") ?: "1", NULL, 10) * 100 + (uint64_t)worker;
 	__atomic_add_fetch(&arena->ready, 1, __ATOMIC_SEQ_CST);
 	while (arena->ready <= WORKERS)
 		nap(1);
