@@ -193,7 +193,7 @@ static struct tls *tls_new(SSL_CTX *context, struct queue *received, struct queu
 	return tls;
 }
 
-struct tls *tls_client(const struct link_key *key, struct queue *received, struct queue *to_send)
+static SSL_CTX *client_context(void)
 {
 	static SSL_CTX *context;
 
@@ -203,8 +203,17 @@ struct tls *tls_client(const struct link_key *key, struct queue *received, struc
 		/* A server may ignore the key and show a certificate. We trust none. */
 		SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
 	}
+	return context;
+}
 
-	struct tls *tls = tls_new(context, received, to_send);
+void tls_prepare_client(void)
+{
+	client_context();
+}
+
+struct tls *tls_client(const struct link_key *key, struct queue *received, struct queue *to_send)
+{
+	struct tls *tls = tls_new(client_context(), received, to_send);
 
 	tls->key = key;
 	SSL_set_connect_state(tls->ssl);

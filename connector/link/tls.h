@@ -26,6 +26,9 @@ enum handshake {
 
 struct tls;
 
+/* Sets OpenSSL up, which takes milliseconds, so that children need not. It involves no key. */
+void tls_prepare_client(void);
+
 /* The queues hold what the carrier has received and is to send. The key must last the handshake. */
 struct tls *tls_client(const struct link_key *key, struct queue *received, struct queue *to_send);
 struct tls *tls_server(const struct admission *admission, struct queue *received,
