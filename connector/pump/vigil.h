@@ -8,7 +8,7 @@
 
 #include "base/types.h"
 
-#define VIGIL_US 150
+#define VIGIL_US 250
 #define VIGIL_APART_US 2000 /* Orders that are further apart get none. */
 
 struct vigil {
