@@ -133,11 +133,11 @@ def pgbench(trial: Trial, *options: str) -> str:
                                  "postgres", timeout=120)
 
 
-def select_for(trial: Trial, seconds: int) -> Load:
-    """pgbench reports a mean latency and no percentiles."""
-    report = pgbench(trial, "-S", "-n", "-c10", f"-T{seconds}")
+def select(trial: Trial, each: int) -> Load:
+    """By count, since a duration would include connecting. pgbench reports no percentiles."""
+    report = pgbench(trial, "-S", "-n", "-c10", f"-t{each}")
     expect_in("failed transactions: 0 ", report, "pgbench's report")
-    count = int(report.split("actually processed: ")[1].split()[0])
+    count = int(report.split("actually processed: ")[1].split("/")[0])
     return Load(count, count / float(report.split("tps = ")[1].split()[0]), 0, 0)
 
 
@@ -161,9 +161,9 @@ def postgresql(trial: Trial) -> Sample:
             pgbench(trial, "--initialize")
     run = trial.serve(server)
     run.until(is_ready, "PostgreSQL")
-    warm_up = select_for(trial, 1)
+    warm_up = select(trial, 300)
     with trial.counting_cpu():
-        load = select_for(trial, trial.seconds)
+        load = select(trial, round(trial.seconds * warm_up.requests / warm_up.seconds / 10))
     run.stop()
     sample = trial.sample(run, load, warm_up)
     return {key: value for key, value in sample.items() if key not in ("p50_us", "p99_us")}
