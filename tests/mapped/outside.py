@@ -130,6 +130,34 @@ def memory_in_copies():
     return total
 
 
+def bytes_read_by_monitors():
+    total = 0
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if os.getcwdb() in (folder / "cmdline").read_bytes():
+                total += int((folder / "io").read_text().split()[1])
+    return total
+
+
+def test_page_of_large_file():
+    """Mapping it must not make the monitors read the rest."""
+    if os.geteuid():
+        print("skipped: only root can see what the monitors have read")
+        sys.exit(77)
+    Path("data").write_bytes(os.urandom(1 << 20) * 60)
+    program = ("import mmap\nwhile not print(flush=True) and input():\n"
+               "  with open('data', 'r+b') as f, mmap.mmap(f.fileno(), 4096) as m: m[0] ^= 1")
+    with monitored("/usr/bin/python3", "-Ic", program) as run:
+        run.stdout.readline()
+        before = bytes_read_by_monitors()
+        for _ in range(3):
+            run.stdin.write(b"map\n")
+            assert run.stdout.readline() == b"\n"
+        assert 0 < bytes_read_by_monitors() - before < 4 << 20
+        run.stdin.write(b"\n")
+        assert status(run) == 0
+
+
 def test_idle_copies_are_freed():
     with monitored(CASES, "maps_much_for_a_while") as run:
         assert run.stdout.readline() == b"mapped\n"
