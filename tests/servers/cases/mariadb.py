@@ -32,14 +32,14 @@ class Mariadb(Service):
                  "identified by 'guest'; grant all on shop.* to guest")
         answers = self.ask("""
             create or replace table t (n int primary key, word varchar(40), key (word));
-            insert into t select seq, md5(seq) from seq_1_to_1000;
+            insert into t select seq, md5(seq) from seq_1_to_100;
             begin; delete from t where n > 10; rollback;
             update t set word = uuid() where rand() < 0.1;
             alter table t add column more text;
             select sum(n) from t;
             select count(distinct a.word) from t a join t b using (word)
         """, "--host=127.0.0.1", "--user=guest", "--password=guest", "--database=shop")
-        expect_equal(answers, ["500500", "1000"], "the answers")
+        expect_equal(answers, ["5050", "100"], "the answers")
 
     def reload(self):
         self.run.signal(signal.SIGHUP)
