@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/proc-stat.h"
 #include "monitor/calls/internal.h"
+#include "monitor/mapped/crew.h"
 
 /* /dev/null, /dev/zero, /dev/urandom and their like. */
 #define MEMORY_DEVICES_MAJOR 1
@@ -95,7 +96,8 @@ void outward_classify(struct task *task)
 
 	if (!task->seat.plan->guards_children || group->unguarded || !call_puts_out(call))
 		return;
-	if (!has_parent_in_run(task->process) || has_company(group, task->process, false)) {
+	if (!has_parent_in_run(task->process) || has_company(group, task->process, false) ||
+	    crew_of(task->process)) {
 		outward_unguard(group);
 	} else if (call->file.flags & FILE_KNOWN && !call->file.duct &&
 		   leads_outward(task, argument(call, 0))) {
