@@ -5,6 +5,7 @@
 #include "monitor/run/internal.h"
 #include "monitor/run/mapped-files.h"
 #include "monitor/run/recovery.h"
+#include "policy/advice.h"
 #include "report/divergence.h"
 #include "report/finding.h"
 #include "report/side.h"
@@ -140,6 +141,16 @@ static void release_leader(Dmvx__Side *leader)
 	free(leader->changed_file);
 }
 
+/* The program that was started may be only a wrapper, such as apache2ctl. */
+static void advise_policy(json_t *fields, const char *executable)
+{
+	AUTO_FREE char *own = executable ? shipped_advice(executable, run.policy_name) : NULL;
+	const char *policy = run.shipped_policy ?: own;
+
+	if (policy)
+		json_object_set_new(fields, "shipped_policy", log_text(policy));
+}
+
 static json_t *describe(Dmvx__Divergence *divergence)
 {
 	struct task_place place = { divergence->stream, divergence->task, divergence->position };
@@ -165,8 +176,7 @@ static json_t *describe(Dmvx__Divergence *divergence)
 				     divergence->kind == DMVX__DIVERGENCE__KIND__ARGUMENT);
 
 	onlookers_report(fields, divergence, divergence->leader->pid, place.stream, input);
-	if (run.shipped_policy)
-		json_object_set_new(fields, "shipped_policy", log_text(run.shipped_policy));
+	advise_policy(fields, divergence->leader->executable);
 	cores_gather(fields, place.stream, task, signal_of(divergence->leader));
 	release_leader(divergence->leader);
 	free(history.ledger);

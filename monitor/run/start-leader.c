@@ -150,6 +150,7 @@ static bool begin_output(char **kept, const char *path, bool (*save)(void), cons
 static bool open_outputs(const struct launch *launch, struct error *error)
 {
 	run.log = log_open(launch->log_file, run.id, launch->name, launch->on_event, error);
+	run.policy_name = launch->policy_name;
 	run.shipped_policy = shipped_advice(launch->program, launch->policy_name);
 	return run.log &&
 	       (cores_open(launch->cores_directory, error) || recovery_does_without(error)) &&
