@@ -25,6 +25,7 @@
 
 #define FIRST_NAP_SECONDS 0.00005
 #define NAP_SECONDS_MAX 0.005
+#define GIVING_WAY_SECONDS 0.001
 
 /*
  * A socket takes writes long before it polls as writable. So a writer looks at the lock this
@@ -235,14 +236,14 @@ static bool contend(struct task *task, double waited)
 	return !call->passage.refusal;
 }
 
-/* Lets a writer that has waited for long take the side first. */
-static void give_way(struct task *task)
+/* Lets a writer that has waited for long take the side first. That one may have gone since. */
+static void give_way(struct task *task, struct duct_side *side)
 {
-	struct duct_side *side = channel_side(board_get(), channel_side_number(&task->call));
+	double start = ev_time();
 
-	if (!load_acquire(&side->is_starved))
-		return;
-	wait_in_task(task, false, WRITER_PATIENCE_SECONDS);
+	while (load_acquire(&side->is_starved) && !task->tracee.dead &&
+	       !task->tracee.signals.deferred && ev_time() - start < WRITER_PATIENCE_SECONDS)
+		wait_in_task(task, false, GIVING_WAY_SECONDS);
 	store_release(&side->is_starved, false);
 }
 
@@ -258,15 +259,19 @@ static void look_again(struct task *task)
 static void enter(struct task *task)
 {
 	struct call *call = &task->call;
-	double start = ev_time();
+	struct duct_side *side = channel_side(board_get(), channel_side_number(call));
 
-	if (load_acquire(&channel_side(board_get(), channel_side_number(call))->is_starved)) {
-		give_way(task);
+	if (load_acquire(&side->is_starved)) {
+		give_way(task, side);
 		look_again(task);
 	}
+	double start = ev_time();
+
 	while (call->file.duct && !task->tracee.dead && !channel_enter(call, board_get()) &&
 	       contend(task, ev_time() - start))
 		look_again(task);
+	if (ev_time() - start >= WRITER_PATIENCE_SECONDS)
+		store_release(&side->is_starved, false);
 }
 
 static void find_offset(struct task *task)

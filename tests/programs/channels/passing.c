@@ -265,6 +265,37 @@ CASE(many_writers)
 		OK(wait(NULL));
 }
 
+static void flood(void)
+{
+	static const char zeros[KIBIBYTES(128)];
+
+	for (;;)
+		OK(write(there.out, zeros, sizeof(zeros)));
+}
+
+static void write_mark(void)
+{
+	put(there.out, "!");
+}
+
+/* The first writer has the side locked nearly all the time, and never stops. */
+CASE(writer_is_not_starved)
+{
+	static char bytes[KIBIBYTES(16)];
+
+	there = make_pipe();
+	pid_t first = start_child(flood);
+
+	for (int i = 0; i < 100; i++)
+		OK(read(there.in, bytes, sizeof(bytes)));
+	pid_t second = start_child(write_mark);
+
+	while (!memchr(bytes, '!', OK(read(there.in, bytes, sizeof(bytes)))))
+		nap(1);
+	expect_exit(second, 0);
+	OK(kill(first, SIGKILL));
+}
+
 CASE(many_readers)
 {
 	long sum = 0;
