@@ -160,6 +160,19 @@ void departures_agree(struct task *task, struct duct_list *ducts)
 	}
 }
 
+/* The report names the program's own call, at which the task stands, and not the aside. */
+static void raise_unread(struct task *task)
+{
+	u64 registers[CALL_ARGS];
+
+	registers_arguments(&task->tracee.site, registers);
+	call_begin(&task->call, &task->seat, registers_number(&task->tracee.site), registers);
+	task_encode_call(task);
+	task_diverge(task, DMVX__DIVERGENCE__KIND__DATA,
+		     "bytes that differ between the variants could leave the run through one of "
+		     "its own pipes, socket pairs or mirrored files");
+}
+
 bool departures_follow(struct task *task, const struct received *record)
 {
 	const ProtobufCBinaryData *bytes = &record->annex->departures;
@@ -172,10 +185,7 @@ bool departures_follow(struct task *task, const struct received *record)
 		if (!overlays_await(task, (u16)departure.duct, &departure.place))
 			return true;
 		if (!overlays_depart((u16)departure.duct, &departure.place, departure.end)) {
-			task_diverge(
-				task, DMVX__DIVERGENCE__KIND__DATA,
-				"bytes that differ between the variants could leave the run "
-				"through one of its own pipes, socket pairs or mirrored files");
+			raise_unread(task);
 			return true;
 		}
 	}
