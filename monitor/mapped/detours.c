@@ -170,21 +170,51 @@ static bool is_tried(const struct member *member, u64 site)
 	return false;
 }
 
+/* Apache's parent loads its modules anew at each reload, and so leaves detours and pads behind. */
+static void start_over_if_full(struct task *task)
+{
+	struct member *member = member_of(task->process);
+
+	if (member->detour_count < LEADERS_DETOURS_MAX * 3 / 4 &&
+	    member->pad_count < PADS_MAX * 3 / 4)
+		return;
+	detours_unpatch(task);
+	member->detour_count = 0;
+	while (member->pad_count)
+		TASK_CALL(task, SYS_munmap, member->pads[--member->pad_count] & ~(page_size() - 1),
+			  page_size());
+}
+
+/* False if the task does not have that code. */
+static bool patch_known(struct task *task, struct known_site known)
+{
+	u64 site = known.detour.site;
+
+	if (is_tried(member_of(task->process), site))
+		return true;
+	struct detour *detour = has_same_code(task, &known)
+					? find_detour(task, site) ?: add_detour(task, site)
+					: NULL;
+
+	if (detour)
+		patch(task, detour);
+	return detour;
+}
+
 /* Otherwise each new worker would stop hundreds of times, mostly while it holds some lock. */
 void detours_prepare_child(struct task *task)
 {
-	const struct crew *crew = crew_of(task->process);
+	struct crew *crew = crew_of(task->process);
 
-	for (u32 i = 0; crew_is_guarded(task->process) && i < crew->known_site_count; i++) {
-		struct known_site known = crew->known_sites[i];
-		u64 site = known.detour.site;
-
-		if (is_tried(member_of(task->process), site) || !has_same_code(task, &known))
-			continue;
-		struct detour *detour = find_detour(task, site) ?: add_detour(task, site);
-
-		if (detour)
-			patch(task, detour);
+	if (!crew_is_guarded(task->process))
+		return;
+	start_over_if_full(task);
+	/* Another process may change the list whenever this one waits. That only loses a site. */
+	for (u32 i = 0; i < crew->known_site_count;) {
+		if (patch_known(task, crew->known_sites[i]))
+			i++;
+		else if (i < crew->known_site_count)
+			crew->known_sites[i] = crew->known_sites[--crew->known_site_count];
 	}
 }
 

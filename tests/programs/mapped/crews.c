@@ -76,20 +76,36 @@ CASE(killed_while_touching, STAY_PARALLEL)
 	}
 }
 
-CASE(stopped_while_touching)
+/* Nearly all of its time goes in touches. */
+static void fill_for_ever(void)
+{
+	void *(*volatile fill)(void *, int, size_t) = memset;
+
+	for (;;) {
+		fill((char *)shared + PAGE, 1, MEBIBYTES(1));
+		if (!shared[0]++)
+			put(channel.out, "go");
+	}
+}
+
+CASE(stopped_while_touching, STAY_PARALLEL)
 {
 	int status;
 
-	make_shared();
-	pid_t child = start_child(count_for_ever);
+	channel = make_pipe();
+	shared = map(PAGE + MEBIBYTES(1), MAP_SHARED, -1);
+	pid_t child = start_child(fill_for_ever);
 
 	expect_text(channel.in, "go");
-	for (int i = 0; i < 60 && find_mapping("dmvx-order"); i++) {
+	for (int i = 0; i < 10 && find_mapping("dmvx-order"); i++) {
 		OK(kill(child, SIGSTOP));
 		CHECK(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
-		shared[1]++;
+		long count = shared[0];
+
+		nap(2);
+		CHECK(shared[0] == count);
 		OK(kill(child, SIGCONT));
-		nap(1);
+		nap(2);
 	}
 	OK(kill(child, SIGKILL));
 	expect_death(child, SIGKILL);

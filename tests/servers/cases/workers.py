@@ -262,11 +262,16 @@ def soak_php_fpm_with_opcache(bed):
 
 
 def soak_races(bed):
-    for seed in range(int(os.environ.get("DMVX_RACE_RUNS", 1000))):
+    """Every fifth run falls back to turns halfway."""
+    def race(seed):
         case = "seeded_races" if seed % 5 else "seeded_races_fall_back"
         run = bed.start([bed.build / "tests/programs/mapped", case],
                         prefix=["env", "-C", WORK, f"RACE_SEED={seed}"])
-        run.finish()
+        run.finish(timeout=5 * PATIENCE)
+        run.end_input()
         if seed % 5 and os.uname().machine == "x86_64":
             expect_equal(json.loads(run.read("stats"))["sharing"]["why_turns"], None,
-                         "why they took turns")
+                         f"why they took turns with seed {seed}")
+
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        print(len(list(pool.map(race, range(int(os.environ.get("DMVX_RACE_RUNS", 1000)))))), "runs")
