@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/random.h"
+#include "connector/link/tls.h"
 #include "keeper/internal.h"
 
 struct keeper keeper;
@@ -53,6 +54,9 @@ void keeper_run(const struct launch *launch)
 		complain("%s", error.text);
 		_exit(STATUS_CANNOT_START);
 	}
+	/* Each generation's monitor inherits this, while clients wait. */
+	if (launch->key_file)
+		tls_prepare_client();
 	generation_start();
 	ev_run(keeper.loop, 0);
 	_exit(STATUS_CANNOT_START);
