@@ -52,7 +52,7 @@ void known_sites_add(const struct process *process, u64 address)
 	if (!module || program->count == KNOWN_MAX)
 		return;
 	struct site_hint site = { (u64)(module - process->image->modules),
-				   module->end - module->start, address - module->start };
+				  module->end - module->start, address - module->start };
 
 	for (unsigned i = 0; i < program->count; i++)
 		if (!memcmp(&program->sites[i], &site, sizeof(site)))
