@@ -99,7 +99,8 @@ static void time_leader(struct group *group, struct spent spent)
 	struct task *holder = group_holder(group);
 
 	progress->computing += spent.user;
-	if (!spent.user || progress->computing <= run.policy->timeout_ms)
+	/* Followers wait because they were asked to, and that search has a limit of its own. */
+	if (!spent.user || group->watch.pursuit || progress->computing <= run.policy->timeout_ms)
 		return;
 	if (progress->waited_position == progress->position + 1 && peers_live() &&
 	    is_overdue(progress->computing, progress->waited_computing)) {
