@@ -1,6 +1,6 @@
 /*
  * At level process, a process that changes directory all the time does so without lockstep. Each
- * variant notes here where it has gone, and before any lockstep call that depends on that, the
+ * variant notes here where it has gone, and at each lockstep call the
  * monitors agree on it and make sure of the kernel's own: see monitor/calls/directory.c.
  */
 #pragma once

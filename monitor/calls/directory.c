@@ -1,6 +1,6 @@
 #include "monitor/calls/directory.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -10,9 +10,9 @@
 #include "monitor/calls/internal.h"
 
 /*
- * A move that skipped lockstep is made again when it is enforced, which has another result if
- * somebody has renamed the directory meanwhile. A process that moves this often is never long in
- * one place. The others, such as a daemon that moves once, keep their moves in lockstep.
+ * A move that skipped lockstep is checked by its path, which fails if another process has renamed
+ * the directory meanwhile. A process that moves this often is never long in one place. The others,
+ * such as a daemon that moves once, keep their moves in lockstep.
  */
 #define HOT_MOVES 16
 
@@ -26,7 +26,7 @@ static struct directory *known_of(struct task *task)
 
 static bool may_move_unseen(const struct task *task)
 {
-	return task->seat.plan->route[ROW_chdir] == ROUTE_FAST && program_has_started();
+	return task->seat.plan->route[ROW_chdir] == ROUTE_FAST;
 }
 
 static bool is_relative(struct task *task, unsigned index)
@@ -44,17 +44,15 @@ static bool is_relative(struct task *task, unsigned index)
 	       start.family == AF_UNIX && start.first && start.first != '/';
 }
 
-/* A child and a new program inherit it. */
+/* A child and a new program inherit it, and it is taken for agreed after a chroot. */
 static bool depends_on_directory(struct task *task)
 {
 	u8 hook = task->call.row->hook;
 
-	if (!may_move_unseen(task))
-		return false;
 	for (unsigned i = 0; i < CALL_ARGS; i++)
 		if (is_relative(task, i))
 			return true;
-	return hook == HOOK_CLONE || hook == HOOK_EXEC;
+	return hook == HOOK_CLONE || hook == HOOK_EXEC || task->call.decoded.row == ROW_chroot;
 }
 
 static u64 moves_of(struct task *task)
@@ -100,7 +98,7 @@ void directory_note(struct task *task)
 
 void directory_propose(struct task *task, Dmvx__Annex *annex)
 {
-	if (!depends_on_directory(task))
+	if (!may_move_unseen(task) || !program_has_started())
 		return;
 	annex->moved_to = unsettled_path(task);
 	MESSAGE_SET(annex, moves, annex->moved_to ? moves_of(task) : known_of(task)->moves);
@@ -108,7 +106,7 @@ void directory_propose(struct task *task, Dmvx__Annex *annex)
 
 bool directory_matches(struct task *task, const Dmvx__Annex *annex)
 {
-	if (!depends_on_directory(task))
+	if (!annex->has_moves)
 		return true;
 	const char *own = annex->moved_to ? task_read_path(task, PLACE_OF(task, path)) : NULL;
 
@@ -137,37 +135,47 @@ static bool has_left(struct task *task)
 	       (now.st_dev != known->device || now.st_ino != known->inode);
 }
 
-/* A directory that has been removed cannot be entered again, but nothing can be made in it. */
-static s64 move_again(struct task *task, const char *path)
+/* A directory that has been removed has no path, but nothing can be made in it either. */
+static bool is_in(const struct task *task, const char *path)
 {
-	s64 result = TASK_CALL(task, SYS_chdir, stage_bytes(task, path, strlen(path) + 1));
-	struct stat now;
+	struct stat now, named;
 
-	if (result && !(look_at_directory(task, &now) && !now.st_nlink))
-		return result;
-	directory_note(task);
-	return 0;
+	return look_at_directory(task, &now) &&
+	       (!now.st_nlink ||
+		(!stat(path, &named) && named.st_dev == now.st_dev && named.st_ino == now.st_ino));
 }
 
-/* Two processes with one directory can each move the other, so neither's note would hold. */
+/* The note is one for each process, which is wrong if tasks share the directory in another way. */
 static void note_sharing(struct task *task)
 {
-	if (task->call.row->hook == HOOK_CLONE &&
-	    (argument(&task->call, 0) & (CLONE_FS | CLONE_THREAD)) == CLONE_FS) {
+	u64 flags = argument(&task->call, 0);
+
+	if (task->call.row->hook == HOOK_CLONE && !(flags & CLONE_FS) != !(flags & CLONE_THREAD)) {
 		task->process->shares_directory = true;
 		set_hot(task, false);
 	}
 }
 
+/* Any call settles a move, since it may be the rename that would make that impossible later. */
 s64 directory_enforce(struct task *task, const Dmvx__Annex *annex)
 {
-	if (!annex->has_moves)
+	bool is_settled = !annex->moved_to || is_in(task, annex->moved_to);
+
+	if (annex->moved_to && is_settled)
+		directory_note(task);
+	if (!annex->has_moves || !depends_on_directory(task))
 		return 0;
-	if (!annex->moved_to && has_left(task))
+	if (!is_settled) {
+		notice("%s fails with ENOENT: the working directory is no longer at the path by "
+		       "which it was entered; calls.lockstep = chdir avoids that",
+		       task->call.row->name);
+		return -ENOENT;
+	}
+	if (has_left(task))
 		task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
 			     "the leader has changed its working directory without a record");
 	note_sharing(task);
-	return annex->moved_to ? move_again(task, annex->moved_to) : 0;
+	return 0;
 }
 
 static void lead_move(struct task *task, Dmvx__Annex *annex)

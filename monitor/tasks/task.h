@@ -52,7 +52,7 @@ struct process {
 	LIST_HEAD(, task) tasks;
 	struct count fibers;
 	bool has_window;
-	bool shares_directory; /* With another process, or its parent did. */
+	bool shares_directory; /* With another process, or not with all its threads. */
 	bool borrowed;	       /* Runs in its parent's memory until it execs or ends. */
 	struct task *lender;   /* The parent, if it waits for that. */
 	bool doomed;	       /* A follower's: killed because the leader's has ended. */

@@ -2,6 +2,8 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <sched.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "engine/directory.h"
 #include "tests/programs/guards/window.h"
@@ -83,7 +85,6 @@ static void do_nothing(void)
 {
 }
 
-/* The removal is by an absolute path, so the move before it has not been enforced. */
 CASE(directory_is_removed, .options = PROCESS)
 {
 	OK(mkdir("inner", 0700));
@@ -94,16 +95,27 @@ CASE(directory_is_removed, .options = PROCESS)
 	FAILS(mkdir("made", 0700), ENOENT);
 }
 
-CASE(rare_move_outlasts_a_rename, .options = PROCESS)
+CASE(move_outlasts_own_rename, .options = PROCESS)
 {
 	char old[2 * PATH_MAX];
 
 	OK(mkdir("old", 0700));
-	move_often(2);
+	move_often(ENOUGH_MOVES);
 	snprintf(old, sizeof(old), "%s", below_home("old"));
 	OK(chdir(old));
 	OK(rename(old, below_home("new")));
 	expect_to_be_in("new");
+}
+
+/* The kernel reads none of the path, so the residue there must not count as a relative one. */
+CASE(unnamed_socket_after_a_move, .options = PROCESS)
+{
+	struct sockaddr_un address;
+
+	move_often(1);
+	memset(&address, is_leader() ? '/' : 'x', sizeof(address));
+	address.sun_family = AF_UNIX;
+	OK(bind(OK(socket(AF_UNIX, SOCK_STREAM, 0)), &address, sizeof(address.sun_family)));
 }
 
 static int move_inward(void *unused)
@@ -170,13 +182,39 @@ CASE(forged_move, .options = PROCESS, .monitored_only = true, .kind = "argument"
 	take_effect();
 }
 
-CASE(agreed_move_is_enforced, .options = PROCESS, .monitored_only = true)
+CASE(hidden_first_move, .options = PROCESS, TAMPERS)
+{
+	struct whereabouts *note = find_whereabouts();
+
+	for (int i = 0; i < 3; i++)
+		syscall(SYS_getpid);
+	note->is_hot = true;
+	OK(syscall(SYS_chdir, "/"));
+	note->moves--;
+	take_effect();
+}
+
+CASE(hidden_move_before_chroot, .options = PROCESS, .needs = needs_root, TAMPERS)
+{
+	struct whereabouts *note = find_whereabouts();
+
+	move_often(ENOUGH_MOVES);
+	OK(chdir("."));
+	OK(chdir("/"));
+	note->moves--;
+	OK(chroot("/"));
+}
+
+CASE(not_where_it_was_agreed, .options = PROCESS, .monitored_only = true, .notice = "no longer at")
 {
 	struct whereabouts *note = find_whereabouts();
 
 	OK(mkdir("inner", 0700));
 	move_often(ENOUGH_MOVES);
-	OK(chdir(home));
 	memcpy(note->path, below_home("inner"), strlen(below_home("inner")) + 1);
-	expect_to_be_in("inner");
+	FAILS(mkdir("made", 0700), ENOENT);
+	OK(chdir("/"));
+	OK(chdir(home));
+	FAILS(access("made", F_OK), ENOENT);
+	OK(mkdir("made", 0700));
 }
