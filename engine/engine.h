@@ -156,7 +156,6 @@ void predict_learn(struct call *call);
 /* stream.c. Those that return a bool or a pointer give up if the task dies. */
 u8 *stream_reserve(struct call *call, u64 size);
 void stream_commit(struct call *call, u64 size);
-void stream_confirm(struct call *call);
 void stream_prompt(struct call *call);
 bool stream_await_cursor(struct call *call, const u64 *cursor, u64 seen);
 u8 *kept_reserve(struct call *call, u64 size);

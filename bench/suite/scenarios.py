@@ -59,6 +59,8 @@ def dynamic_sites() -> Iterator[Scenario]:
     yield Scenario("distant/proxy", sites.nginx_proxy, peers, delay_ms=1)
     yield Scenario("distant/php", sites.php_fpm, delay_ms=1)
     yield Scenario("distant/held", workloads.http, HELD, gigabit=True, delay_ms=1)
+    yield Scenario("distant/held/100", partial(workloads.http, connections=100), HELD,
+                   gigabit=True, delay_ms=1)
 
 
 def everything() -> Iterator[Scenario]:

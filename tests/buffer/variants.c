@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/order.h"
 #include "monitor/flow/records.h"
 #include "monitor/tasks/group.h"
 #include "tests/buffer/connectors.h"
@@ -141,7 +142,9 @@ static void *lead(void *argument)
 		kept_commit(call, shape.kept_size);
 		write_record(&actor->task, &shape, position);
 		if (shape.confirms && i + 1 < RECORDS) {
-			stream_confirm(call);
+			stream_prompt(call);
+			for (u64 tail; (tail = load_acquire(&cursors->tail)) != cursors->head;)
+				stream_await_cursor(call, &cursors->tail, tail);
 			assert_int_equal(variants[FOLLOWER].records, variants[LEADER].records);
 		}
 		turn_release(call);
