@@ -50,6 +50,7 @@ static struct {
 	struct ev_loop *loop;
 	u64 key;
 	double patience;
+	bool allows_shutdown;
 	void *dispatches;
 	pid_t lender; /* The process whose socket was borrowed last, and a handle on it. */
 	int pidfd;
@@ -222,8 +223,8 @@ static void take_one(struct dispatch *dispatch, struct held_write write, const u
 
 	*copy = (struct write_copy){ .terms = write.terms, .position = write.position };
 	memcpy(copy->bytes, bytes + smaller(write.offset, HELD_BYTES_MAX - size), size);
-	/* A shutdown needs no voucher, since the gate lets the leader make one itself. */
-	if (!held_is_shutdown(&copy->terms))
+	/* No follower vouches for a shutdown, so one passes only if the gate would allow it too. */
+	if (!held_is_shutdown(&copy->terms) || !release.allows_shutdown)
 		dispatch->voucher =
 			voucher_next(dispatch->voucher, &copy->terms, copy->bytes, release.key);
 	copy->voucher = dispatch->voucher;
@@ -332,6 +333,7 @@ void release_start(struct plan *plan, struct ev_loop *loop, u64 key)
 {
 	release.loop = loop;
 	release.key = key;
+	release.allows_shutdown = plan->route[ROW_shutdown] == ROUTE_FAST;
 	release.patience = plan->timeout_ms / 1000.0;
 	if (plan->follower)
 		plan->voucher_key = key;

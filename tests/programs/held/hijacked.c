@@ -107,6 +107,17 @@ CASE(forged_write, HELD, TAMPERS)
 	take_effect();
 }
 
+/* The policy keeps the leader from making that call itself. */
+CASE(forged_shutdown, .options = "--policy paranoid --set calls.lockstep=shutdown", TAMPERS)
+{
+	set_up();
+	if (is_leader()) {
+		*write_at(queue->queued) = (struct held_write){ .terms.fd = client };
+		queue->queued++;
+	}
+	take_effect();
+}
+
 CASE(absurd_write, HELD, TAMPERS)
 {
 	set_up();
