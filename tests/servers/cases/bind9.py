@@ -4,6 +4,7 @@ import signal
 from pathlib import Path
 
 from testbed.checks import expect_equal, expect_in
+from testbed.run import DIVERGED
 
 from . import trials
 from .common import (FAR_ADDRESS, MESSAGES, UPSTREAM, Service, append, dig, make_folders, prepare,
@@ -54,6 +55,14 @@ class Bind(Service):
 
 def test_queries(bed):
     trials.serve(Bind(bed))
+
+
+def test_an_alarm_names_the_policy(bed):
+    bind = Bind(bed)
+    bind.start(wrapper=["env"])
+    dig(bed, "site.test", "AXFR")
+    bind.run.finish(DIVERGED, ["divergence"])
+    expect_in("try --policy bind9", bind.run.stderr(), "the alarm")
 
 
 def test_learned(bed):

@@ -82,7 +82,7 @@ def add_user():
 def dig(bed, *question):
     """The answer, or what went wrong. These servers answer only their own host at first."""
     return bed.leader.text("sh", "-c", '"$@" || :', "sh", need("dig"), "@127.0.0.1", "+short",
-                           "+timeout=10", *question).strip()
+                           "+timeout=30", "+keepopen", *question).strip()
 
 
 def start_name_server(bed):
