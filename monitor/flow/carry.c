@@ -36,6 +36,14 @@ void carry_name_pseudo(struct task *task, enum row_number row, u64 argument)
 	};
 }
 
+void carry_abandon_search(struct task *task)
+{
+	if (flow.setup.plan->follower)
+		follower_abandons(task);
+	else
+		leader_abandons(task);
+}
+
 static bool is_recalled(struct task *task)
 {
 	return flow.setup.plan->follower ? follower_recalls(task) : leader_recalls(task);

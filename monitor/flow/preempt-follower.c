@@ -59,17 +59,23 @@ static void raise_passed(struct task *task)
 		   place);
 }
 
-bool follower_recalls(struct task *task)
+void follower_abandons(struct task *task)
 {
 	struct hold *hold = hold_of(task);
+
+	if (!hold)
+		return;
+	pursuit_end(&hold->pursuit);
+	if (hold->owes_answer)
+		answer(task, &hold->question);
+}
+
+bool follower_recalls(struct task *task)
+{
 	struct received received;
 	struct record front;
 
-	if (hold) {
-		pursuit_end(&hold->pursuit);
-		if (hold->owes_answer)
-			answer(task, &hold->question);
-	}
+	follower_abandons(task);
 	while (stream_await(&task->call, &front)) {
 		if (front.row == ROW_preempted && task->call.decoded.row != ROW_preempted)
 			raise_passed(task);

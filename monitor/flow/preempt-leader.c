@@ -34,20 +34,28 @@ struct preemption {
 	u32 ahead;
 	unsigned misses;
 	u64 drift, quiet;
+	u64 end; /* Of the search, by the leader's clock. What followers waste brings it nearer. */
 	u64 level_at; /* The leader's clock when the followers were last about as far as it. */
 	u64 lead_at;  /* And when it will be ahead of them. */
 };
+
+void leader_abandons(struct task *task)
+{
+	struct group *group = task->process->group;
+
+	if (!group->watch.pursuit || group->watch.pursuit->task != task)
+		return;
+	pursuit_end(group->watch.pursuit);
+	watch_note_computing(group);
+	task->seat.slot->recalled = true;
+}
 
 bool leader_recalls(struct task *task)
 {
 	struct group *group = task->process->group;
 	struct slot *slot = task->seat.slot;
 
-	if (group->watch.pursuit) {
-		pursuit_end(group->watch.pursuit);
-		watch_note_computing(group);
-		slot->recalled = true;
-	}
+	leader_abandons(task);
 	/* If ipmon has begun the call, followers may have seen its offer. */
 	bool recalls = slot->recalled && !slot->unrecorded && turn_is_wanted(group->control);
 
@@ -129,12 +137,19 @@ static enum finding_kind propose(struct preemption *preemption)
 		(SLOWNESS + preemption->misses) * (now - preemption->level_at + preemption->drift -
 						   (landmark->repeats ? 0 : preemption->quiet)) +
 		SLACK;
-	landmark->count_time = 4 * SLOWNESS * preemption->quiet + SLACK;
+	landmark->seek_time =
+		smaller(landmark->seek_time, larger(preemption->end, now + SLACK) - now);
+	landmark->visits_time = preemption->quiet;
 	enum finding_kind kind = ask(preemption, landmark);
 
 	preemption->scout.has_place = preemption->has_objections || kind == FINDING_AHEAD;
 	if (kind == FINDING_AHEAD) {
-		preemption->lead_at = now + (preemption->ahead - 1) * preemption->quiet;
+		struct pursuit *pursuit = &preemption->scout.pursuit;
+		s64 left = landmark_approach(pursuit, landmark, preemption->ahead);
+
+		preemption->level_at = pursuit_clock(pursuit);
+		preemption->lead_at =
+			preemption->level_at + (left > 0 ? (u64)left : 0) * preemption->quiet;
 		return kind;
 	}
 	/* One that has missed it may have run all that time past it. */
@@ -142,7 +157,10 @@ static enum finding_kind propose(struct preemption *preemption)
 	preemption->lead_at =
 		now +
 		(kind == FINDING_MISSED && !landmark->repeats ? landmark->seek_time * 3 / 2 : 0);
-	preemption->misses += kind == FINDING_MISSED;
+	if (kind == FINDING_MISSED) {
+		preemption->misses++;
+		preemption->end -= smaller(preemption->end, landmark->seek_time);
+	}
 	return kind;
 }
 
@@ -165,10 +183,7 @@ static enum finding_kind advance(struct preemption *preemption)
 	if (landmark_choose(scout, preemption->quiet))
 		return is_ahead || scout->landmark.repeats ? propose(preemption) : FINDING_MISSED;
 	/* To some other place. */
-	if (scout->pursuit.is_over)
-		return FINDING_MISSED;
-	pursuit_move_trap(&scout->pursuit, TRAP_EXECUTION, 0);
-	pursuit_run(&scout->pursuit, MILLISECOND);
+	pursuit_run_free(&scout->pursuit, MILLISECOND);
 	return FINDING_MISSED;
 }
 
@@ -185,12 +200,13 @@ static void give_up(struct task *task)
 static enum finding_kind search(struct preemption *preemption, u64 stretch)
 {
 	struct pursuit *pursuit = &preemption->scout.pursuit;
-	u64 end = pursuit_clock(pursuit) + flow.setup.plan->timeout_ms * MILLISECOND +
-		  STRETCHES_MAX * stretch;
 	enum finding_kind kind = FINDING_MISSED;
 
+	preemption->end = pursuit_clock(pursuit) + flow.setup.plan->timeout_ms * MILLISECOND +
+			  STRETCHES_MAX * stretch;
+
 	while (kind != FINDING_FOUND && kind != FINDING_DECLINED && !pursuit->is_over &&
-	       !pursuit->task->tracee.dead && pursuit_clock(pursuit) < end)
+	       !pursuit->task->tracee.dead && pursuit_clock(pursuit) < preemption->end)
 		kind = advance(preemption);
 	return kind;
 }
@@ -215,7 +231,8 @@ static void pass_turn(const struct scout *scout)
 	read_polled(scout, after);
 	if (task->tracee.dead)
 		return;
-	if (scout->landmark.repeats || memcmp(before, after, sizeof(before)) != 0)
+	if (scout->landmark.repeats || scout->landmark.tethers ||
+	    memcmp(before, after, sizeof(before)) != 0)
 		watch_note_waiting(task);
 	else
 		watch_note_computing(task->process->group);

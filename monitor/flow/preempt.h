@@ -12,6 +12,11 @@ void carry_name_pseudo(struct task *task, enum row_number row, u64 argument);
 void preempt_answer(struct task *task, Dmvx__Verdict *verdict);
 void preempt_heard(struct task *task, const Dmvx__Verdict *verdict);
 
+/* carry.c. The task has come to something that is recorded, so any search for a landmark ends. */
+void carry_abandon_search(struct task *task);
+void leader_abandons(struct task *task);
+void follower_abandons(struct task *task);
+
 /*
  * Before any call or event is recorded or checked. They end a pursuit, and say whether the task
  * must pass the turn before its call.

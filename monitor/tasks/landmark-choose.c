@@ -81,7 +81,8 @@ static u64 look_around(struct scout *scout)
 
 	for (; count < COUNT_OF(steps) && !is_short && trap_step(tracee, &steps[count]); count++) {
 		sp = larger(sp, registers_sp(&tracee->site));
-		is_short = registers_pc(&tracee->site) == start;
+		/* The first step of a parked task only leaves its call. */
+		is_short = count && registers_pc(&tracee->site) == start;
 	}
 	memset(scout->polled, 0, sizeof(scout->polled));
 	for (unsigned i = 0, polled = 0; is_short && i < count && polled < POLLED_MAX; i++)

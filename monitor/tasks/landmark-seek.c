@@ -7,6 +7,12 @@
 #define COUNTED_VISITS_MIN 1000
 #define DISTANCE_MAX 100
 
+#define STUB_SLOWNESS_MAX 24
+#define HOP_MIN 2
+
+/* How much longer than the leader a follower may take over the same visits. */
+#define HOST_SLOWNESS_MAX 8
+
 struct seeking {
 	struct pursuit *pursuit;
 	const struct landmark *landmark;
@@ -27,7 +33,7 @@ static void search_free(struct seeking *search)
 
 bool landmark_is_valid(const struct landmark *landmark)
 {
-	if (landmark->term_count > TERMS_MAX)
+	if (landmark->term_count > TERMS_MAX || landmark->visits_time > 1000 * MILLISECOND)
 		return false;
 	for (u64 i = 0; i < landmark->term_count; i++)
 		if (!term_is_valid(&landmark->terms[i]))
@@ -102,29 +108,41 @@ static bool has_come_round(struct seeking *search)
 	return false;
 }
 
-/*
- * If a term counts the visits, it tells how many this task has to go: in multiples of the
- * landmark's further visits, negative if it is past the first one, and 0 if no term tells.
- */
-static s64 distance_to_go(struct seeking *search)
+static s64 distance_to_go(const struct tracee *tracee, const struct landmark *landmark, u32 beyond)
 {
-	const struct landmark *landmark = search->landmark;
-	const struct tracee *tracee = &search->pursuit->task->tracee;
+	struct cpu_state cpu;
 	u32 own;
 
-	cpu_state_get(tracee, &search->cpu);
+	cpu_state_get(tracee, &cpu);
 	for (u64 i = 0; i < landmark->term_count && landmark->visits >= COUNTED_VISITS_MIN; i++) {
 		const struct term *term = &landmark->terms[i];
 		s64 change = (s32)(landmark->final_values[i] - term->value);
 
 		if (!change || (u64)llabs(change) % landmark->visits ||
-		    !term_read(tracee, &search->cpu, term, &own))
+		    !term_read(tracee, &cpu, term, &own))
 			continue;
-		s64 to_go = (s32)(term->value - own);
+		s64 to_go = (s32)(term->value + beyond * (u32)change - own);
 
 		return to_go / change + (to_go && (to_go < 0) != (change < 0) ? -1 : 1);
 	}
 	return 0;
+}
+
+/* The stub slows the shortest loops many times over, so the task runs without it in small hops. */
+s64 landmark_approach(struct pursuit *pursuit, const struct landmark *landmark, u32 beyond)
+{
+	const struct tracee *tracee = &pursuit->task->tracee;
+	s64 left = distance_to_go(tracee, landmark, beyond), before = INT64_MAX;
+
+	while (left > HOP_MIN && left <= before) {
+		pursuit_run_free(pursuit, (u64)left * landmark->visits_time / STUB_SLOWNESS_MAX);
+		pursuit->trap.left = 1;
+		if (pursuit_run(pursuit, landmark->visits_time) != CHASE_SPRUNG)
+			return 0;
+		before = left - 1;
+		left = distance_to_go(tracee, landmark, beyond);
+	}
+	return left;
 }
 
 static struct finding seek_first_visit(struct seeking *search)
@@ -158,7 +176,8 @@ static struct finding count_visits(struct seeking *search)
 	struct finding finding = { .kind = FINDING_ASTRAY };
 	u32 value;
 
-	search->deadline = pursuit_clock(search->pursuit) + landmark->count_time;
+	search->deadline =
+		pursuit_clock(search->pursuit) + HOST_SLOWNESS_MAX * landmark->visits_time;
 	search->pursuit->trap.left = landmark->visits;
 	search->pursuit->trap.term_count = 0;
 	if (!spring(search))
@@ -182,13 +201,14 @@ struct finding landmark_seek(struct pursuit *pursuit, const struct landmark *lan
 	atlas_read(&search.atlas, pursuit->task);
 	if (!set_trap(&search))
 		return (struct finding){ .kind = FINDING_MISSED };
-	s64 distance = distance_to_go(&search);
+	s64 distance = landmark_approach(pursuit, landmark, 0);
 
 	/* Unless the leader has gone on already: the count may be an inner loop's. */
 	if (distance < 0 && !more(pursuit))
 		return (struct finding){ (u32)-distance, FINDING_AHEAD, .objection_count = 0 };
+	search.deadline = pursuit_clock(pursuit) + landmark->seek_time;
 	if (distance > 0)
-		search.deadline += smaller((u64)distance, DISTANCE_MAX) * landmark->count_time / 4;
+		search.deadline += smaller((u64)distance, DISTANCE_MAX) * landmark->visits_time * 2;
 	struct finding finding = seek_first_visit(&search);
 	return finding.kind == FINDING_FOUND && landmark->visits ? count_visits(&search) : finding;
 }

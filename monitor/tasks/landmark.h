@@ -25,8 +25,8 @@ struct landmark {
 	u16 in_file;
 	u16 tethers; /* The task keeps a breakpoint there: see flow/tether.c. */
 	u32 repeats; /* The whole state comes round again, so any visit with these terms will do. */
-	u64 seek_time, count_time; /* The most that a follower should spend on each part. */
-	u64 visits;
+	u64 seek_time; /* The most that a follower should spend on finding the first visit. */
+	u64 visits, visits_time;
 	u64 term_count;
 	struct term terms[TERMS_MAX];
 	u32 final_values[TERMS_MAX];
@@ -68,6 +68,13 @@ bool landmark_choose(struct scout *scout, u64 quiet);
 
 /* landmark-seek.c: a follower's side. */
 bool landmark_is_valid(const struct landmark *landmark);
+
+/*
+ * If a term counts the visits, runs a task that stands at the trap to shortly before the first
+ * visit, or that far beyond it. Gives what is left, which is negative if it is past that place, and
+ * 0 if no term tells. Both are in multiples of the landmark's further visits.
+ */
+s64 landmark_approach(struct pursuit *pursuit, const struct landmark *landmark, u32 beyond);
 
 /* "more" is asked whenever time is up, and gives how much more to spend. */
 struct finding landmark_seek(struct pursuit *pursuit, const struct landmark *landmark,

@@ -42,7 +42,15 @@ static void interrupt(struct ev_loop *loop, ev_timer *timer, int events)
 	tracee_interrupt(timer->data);
 }
 
-/* The timer repeats, since a task cannot be stopped just anywhere. */
+/* It repeats, since a task cannot be stopped just anywhere. */
+static void start_timer(ev_timer *timer, struct tracee *tracee, u64 time)
+{
+	ev_timer_init(timer, interrupt, (double)time / 1e6, RETRY_SECONDS);
+	timer->data = tracee;
+	ev_now_update(tasks.setup.loop);
+	ev_timer_start(tasks.setup.loop, timer);
+}
+
 static enum stop run_for(struct pursuit *pursuit, u64 time)
 {
 	struct tracee *tracee = &pursuit->task->tracee;
@@ -50,10 +58,7 @@ static enum stop run_for(struct pursuit *pursuit, u64 time)
 
 	if (pursuit->trap.kind == TRAP_STUB && !trap_open(tracee, &pursuit->trap))
 		return tracee->dead ? STOP_DEAD : STOP_FAULT;
-	ev_timer_init(&timer, interrupt, (double)time / 1e6, RETRY_SECONDS);
-	timer.data = tracee;
-	ev_now_update(tasks.setup.loop);
-	ev_timer_start(tasks.setup.loop, &timer);
+	start_timer(&timer, tracee, time);
 	enum stop stop = trap_run(tracee, &pursuit->trap);
 
 	ev_timer_stop(tasks.setup.loop, &timer);
@@ -65,16 +70,22 @@ static void meet_call(struct pursuit *pursuit)
 {
 	struct task *task = pursuit->task;
 	struct tracee *tracee = &task->tracee;
+	enum stop stop;
+	ev_timer timer;
 
 	trap_close(tracee, &pursuit->trap);
 	pursuit->trap.counted = false;
-	registers_set(tracee->tid, &tracee->site);
-	tracee->running = true;
-	enum stop stop = tracee_continue(tracee, PTRACE_CONT, 0);
-
-	tracee->running = tracee->probe = false;
-	tracee->site = tracee->now;
-	pursuit->carry(task, stop);
+	start_timer(&timer, tracee, MILLISECOND); /* In case the fault does not come again. */
+	do {
+		registers_set(tracee->tid, &tracee->site);
+		tracee->running = true;
+		stop = tracee_continue(tracee, PTRACE_CONT, 0);
+		tracee->running = tracee->probe = false;
+		tracee->site = tracee->now;
+	} while (stop == STOP_INTERRUPT && !trap_can_start(tracee));
+	ev_timer_stop(tasks.setup.loop, &timer);
+	if (stop != STOP_INTERRUPT)
+		pursuit->carry(task, stop);
 	if (!pursuit->is_over)
 		tracee->at_call = false;
 }
@@ -98,4 +109,16 @@ enum chase pursuit_run(struct pursuit *pursuit, u64 time)
 		spent = pursuit_clock(pursuit) - start;
 	}
 	return CHASE_OVER;
+}
+
+enum chase pursuit_run_free(struct pursuit *pursuit, u64 time)
+{
+	enum trap_kind kind = pursuit->trap.kind;
+
+	pursuit->trap.kind = TRAP_NONE;
+	pursuit->trap.counted = false;
+	enum chase chase = pursuit_run(pursuit, time);
+
+	pursuit->trap.kind = kind;
+	return chase;
 }

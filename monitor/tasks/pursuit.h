@@ -28,6 +28,7 @@ void pursuit_end(struct pursuit *pursuit);
 
 u64 pursuit_clock(const struct pursuit *pursuit);
 enum chase pursuit_run(struct pursuit *pursuit, u64 time);
+enum chase pursuit_run_free(struct pursuit *pursuit, u64 time); /* The trap stays as it is. */
 
 /* The new trap has no terms, and springs at the first visit. */
 void pursuit_move_trap(struct pursuit *pursuit, enum trap_kind kind, u64 address);

@@ -111,7 +111,7 @@ bool trap_can_start(struct tracee *tracee)
 }
 
 /* A call or a fault is taken back, so that the thread makes it again once the trap has gone. */
-static enum stop resume(struct tracee *tracee, enum __ptrace_request request)
+static enum stop resume_once(struct tracee *tracee, enum __ptrace_request request)
 {
 	registers_set(tracee->tid, &tracee->site);
 	tracee->running = true;
@@ -128,16 +128,26 @@ static enum stop resume(struct tracee *tracee, enum __ptrace_request request)
 	return stop == STOP_INTERRUPT && !trap_can_start(tracee) ? GO_ON : stop;
 }
 
+/* A step too may be interrupted, and its own SIGTRAP must not be left pending. */
+static enum stop resume(struct tracee *tracee, enum __ptrace_request request)
+{
+	enum stop stop;
+
+	while ((stop = resume_once(tracee, request)) == GO_ON)
+		;
+	return stop;
+}
+
 static enum stop run_to_debug_register(struct tracee *tracee, const struct trap *trap)
 {
 	const siginfo_t *fault = &tracee->signals.fault;
 	enum stop stop;
 
-	if (!debug_register_set(tracee, trap))
+	if (trap->kind != TRAP_NONE && !debug_register_set(tracee, trap))
 		return STOP_FAULT;
-	while ((stop = resume(tracee, PTRACE_CONT)) == GO_ON)
-		;
-	debug_register_set(tracee, NULL);
+	stop = resume(tracee, PTRACE_CONT);
+	if (trap->kind != TRAP_NONE)
+		debug_register_set(tracee, NULL);
 	if (stop != STOP_FAULT)
 		return stop;
 	return fault->si_signo == SIGTRAP && fault->si_code == TRAP_HWBKPT ? STOP_STEP : STOP_CALL;
@@ -193,8 +203,7 @@ static enum stop run_patched(struct tracee *tracee, struct trap *trap, const str
 		return STOP_FAULT;
 	if (trap->counted && registers_pc(&tracee->site) == trap->address)
 		registers_jump(&tracee->site, stub->displaced[0].copy);
-	while ((stop = resume(tracee, PTRACE_CONT)) == GO_ON)
-		;
+	stop = resume(tracee, PTRACE_CONT);
 	tracee_write_code(tracee, trap->address, patch->original, stub->jump_size);
 	return leave_stub(tracee, trap, stub, stop);
 }

@@ -47,7 +47,8 @@ enum trap_kind {
 	TRAP_STUB,
 	TRAP_EXECUTION,
 	TRAP_WRITE,
-	TRAP_STEP
+	TRAP_STEP,
+	TRAP_NONE
 };
 
 struct trap {

@@ -1,5 +1,6 @@
 """CPython's own tests of files, signals, threads and processes."""
 
+import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,15 @@ from testbed.sandbox import WORK
 
 PYTHON = "/usr/bin/python3"
 SUITES = "test_os", "test_signal", "test_threading", "test_subprocess", "test_select"
+COUNTING = """
+import signal
+count, going = 0, True
+signal.signal(signal.SIGTERM, lambda *_: globals().update(going=False))
+print("counting")
+while going:
+    count += 1
+print(count)
+"""
 
 
 def trouble(bed, case, protected):
@@ -32,12 +42,38 @@ def troubles(bed, cases, protected):
     return {case: why for case, why in zip(cases, found) if why}
 
 
-def soak_suites(bed):
+def need_landmarks():
+    if os.uname().machine != "x86_64":
+        raise Skip("a task that makes no call is preempted only on x86-64")
+
+
+def prepare(bed):
     bed.follower.restart_daemon(["/usr", "/bin", "/lib", "/tmp", WORK])
     try:
         bed.leader.call(PYTHON, "-c", "import test.test_os")
     except Failure:
         raise Skip("CPython's test suite is not installed") from None
+
+
+def test_tight_loops(bed):
+    need_landmarks()
+    prepare(bed)
+    case = "test.test_threading.InterruptMainTests.test_can_interrupt_tight_loops"
+    why = trouble(bed, case, protected=True)
+    expect(not why, why and why[0])
+
+
+def test_count_until_terminated(bed):
+    """The count is printed, so the handler must have run at the same pass in both variants."""
+    need_landmarks()
+    run = bed.start([PYTHON, "-Suc", COUNTING])
+    run.until(lambda: run.stdout() or None, "the loop to start")
+    run.stop()
+    expect(int(run.stdout().split()[1]) >= 0, "no count was printed")
+
+
+def soak_suites(bed):
+    prepare(bed)
     cases = bed.leader.text(PYTHON, "-B", "-m", "test", "--list-cases", *SUITES).split()
     failing = troubles(bed, cases, protected=False)
     passing = [case for case in cases if case not in failing]

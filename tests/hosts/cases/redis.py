@@ -6,6 +6,7 @@ from testbed.sandbox import WORK
 from testbed.servers import redis
 
 from .common import meanwhile, soak, one_core_soak
+from .cpython import need_landmarks
 
 DEBUG = "--enable-debug-command", "yes"
 APPEND = "--appendonly", "yes"
@@ -50,6 +51,16 @@ def test_benchmark(bed):
     expect({"SET", "GET", "LPOP", "SPOP"} <= loads.keys(), f"tests are missing: {list(loads)}")
     expect_equal(redis_cli(bed, "GET", "counter:__rand_int__"), "1000", "the counter")
     expect_equal(info(bed, "everything")["process_id"], str(run.pid), "the pid in INFO")
+    run.stop()
+
+
+def test_io_threads(bed):
+    """Its threads hand work to each other by polling, and never sleep under load."""
+    need_landmarks()
+    run = redis(bed, "--io-threads", "2").start(bed)
+    redis_benchmark(bed, 3000, "-c", "50", "-t", "incr")
+    expect_equal(redis_cli(bed, "GET", "counter:__rand_int__"), "3000", "the counter")
+    expect(int(info(bed, "stats")["io_threaded_writes_processed"]), "no thread wrote a reply")
     run.stop()
 
 

@@ -240,6 +240,35 @@ CASE(loop_through_library, .needs = needs_landmarks)
 	until_stopped(use_library);
 }
 
+/* Nothing that changes in this loop is the same in two variants. */
+static uint64_t hash_address(void)
+{
+	uint64_t state = (uintptr_t)&state;
+
+	while (!stop)
+		state = (state ^ state >> 29) * 0xbf58476d1ce4e5b9 + 1;
+	return !state;
+}
+
+CASE(no_landmark_ends_the_run, .needs = needs_landmarks, .monitored_only = true, .status = 87,
+     .options = "--set failure.timeout=1s",
+     .notice = "thread [0-9]+ of .*turns, in hash_address at .*no point was found")
+{
+	until_stopped(hash_address);
+}
+
+static uint64_t count_oddly(void)
+{
+	return count_in_register() + variant_number();
+}
+
+/* A landmark moves no value from one variant to another. */
+CASE(difference_is_still_caught, .needs = needs_landmarks, .monitored_only = true, .kind = "data")
+{
+	until_stopped(count_oddly);
+	take_effect();
+}
+
 static void set_stop(int signal)
 {
 	(void)signal;
