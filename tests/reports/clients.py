@@ -155,6 +155,20 @@ def test_back_end_is_no_client():
     expect_equal(len(event["inputs"]), 1, "the number of inputs")
 
 
+def test_listed_back_end_is_no_client():
+    """The first connect patches the site, so the monitor does not see the second."""
+    with (socket.create_server(("127.0.0.1", 0)) as other,
+          socket.create_server(("127.0.0.1", 0)) as listed):
+        server = Server("loop", "--set", f"network.peers=127.0.0.1:{listed.getsockname()[1]}")
+        for back_end, answer in (other, b"hello"), (listed, b"hijack"):
+            back_end.settimeout(PATIENCE)
+            client, request = server.connect(), f"fetch {back_end.getsockname()[1]}"
+            client.send(request)
+            back_end.accept()[0].sendall(answer)
+        event = server.divergence()
+    expect_blamed(event, client, request)
+
+
 def test_inputs_bounded():
     request = "hijack password=swordfish\r\n" + "x" * 3000
     for setting, kept in ("excerpt", 512), ("full", len(request)), ("none", None):
