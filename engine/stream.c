@@ -86,16 +86,6 @@ void stream_prompt(struct call *call)
 	stream_flush(call);
 }
 
-/* Returns once every follower has checked all that the stream holds. */
-void stream_confirm(struct call *call)
-{
-	struct cursors *cursors = &call->seat->control->cursors;
-
-	stream_prompt(call);
-	for (u64 tail, end = cursors->head; (tail = load_acquire(&cursors->tail)) != end;)
-		stream_await_cursor(call, &cursors->tail, tail);
-}
-
 /* Waits until that many bytes, at most half the ring, can be read. */
 const u8 *stream_peek(struct call *call, u64 size)
 {
