@@ -51,8 +51,10 @@ def test_redis_loses_no_write(bed):
                 connection.sendall(f"{command}\r\n".encode())
                 return connection.recv(100)
 
+    # The shipped policy would let the crash report differ.
+    strict = "--set=files.logs=checked", "--set=files.unchecked="
     run = servers.redis(bed, "--appendonly", "yes", "--appendfsync", "always",
-                        "--enable-debug-command", "yes").start(bed, *RECOVER)
+                        "--enable-debug-command", "yes").start(bed, *RECOVER, *strict)
     with writing(lambda number: send(f"SADD written {number}") == b":1\r\n") as acknowledged:
         for count in 1, 2, 3:
             await_writes(run, acknowledged)
@@ -73,8 +75,10 @@ def test_ssh_session_outlives_another(bed):
     for path in key, host_key:
         call("ssh-keygen", "-qN", "", "-ted25519", "-f", path)
     Path("/run/sshd").mkdir(exist_ok=True)
+    # Otherwise each session's sshd sends its child pointers that differ, and is not killed alone.
+    same_data = "--set=diversity.layout=same-data"
     run = bed.start([sshd, "-Def/dev/null", "-p2222", "-h", host_key, "-oStrictModes=no",
-                     f"-oAuthorizedKeysFile={key}.pub"], "--policy=sshd", *RECOVER)
+                     f"-oAuthorizedKeysFile={key}.pub"], "--policy=sshd", same_data, *RECOVER)
     run.until(lambda: bed.leader.listens(2222), "sshd")
     ssh = ["ssh", "-F/dev/null", "-p2222", "-i", key, "-oBatchMode=yes", "-oLogLevel=error",
            "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", bed.leader.address]
@@ -85,7 +89,9 @@ def test_ssh_session_outlives_another(bed):
             expect_equal(session.stdout.readline(), b"echo\n", "the session's echo")
 
         expect_echo()
-        expect_equal(call(*ssh, "ldd /bin/true; echo on"), b"on\n", "the other session's output")
+        # The addresses pass through a pipe, and differ where that session's sshd sends them on.
+        subprocess.run([*ssh, "ldd /bin/true"], capture_output=True, timeout=PATIENCE)
+        run.until(lambda: run.events("recovered"), "the recovery")
         expect_echo()
     expect_equal([event["how"] for event in run.events("recovered")], ["process"], "recoveries")
 
