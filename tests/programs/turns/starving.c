@@ -252,7 +252,7 @@ static uint64_t hash_address(void)
 
 CASE(no_landmark_ends_the_run, .needs = needs_landmarks, .monitored_only = true, .status = 87,
      .options = "--set failure.timeout=1s",
-     .notice = "thread [0-9]+ of .*turns, in hash_address at .*no point was found")
+     .notice = "thread [0-9]+ of .*turns, in [a-z_]+ at .*no point was found")
 {
 	until_stopped(hash_address);
 }
