@@ -40,7 +40,8 @@ def test_a_wrapper_leaves_a_child(bed):
 
 
 def test_a_signal_to_its_own_group_is_not_repeated(bed):
-    script = "trap 'echo got it' USR1; kill -USR1 0; sleep 0.3"
+    # learn is halted meanwhile, or a repeated signal could merge with the first.
+    script = "trap 'echo got it' USR1; kill -STOP $PPID; kill -USR1 0; kill -CONT $PPID; sleep 0.5"
     run = start(bed, ["sh", "-c", script], "-o", POLICY, prefix=["setsid"])
     expect_equal((run.wait(), run.stdout()), (0, "got it\n"), "the status and the output")
 
