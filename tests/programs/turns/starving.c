@@ -356,6 +356,15 @@ static volatile struct {
 	bool stop;
 } * board;
 
+/* Through a file, since processes that share only anonymous memory need not take turns. */
+static void share_board(void)
+{
+	int fd = OK(memfd_create("board", 0));
+
+	OK(ftruncate(fd, (off_t)PAGE));
+	board = map(PAGE, MAP_SHARED, fd);
+}
+
 static void count_and_sleep(void)
 {
 	for (; !board->stop; board->count++)
@@ -376,7 +385,7 @@ static void just_count(void)
 
 static void stop_and_continue(void (*run)(void))
 {
-	board = map(PAGE, MAP_SHARED, -1);
+	share_board();
 	pid_t child = start_child(run);
 	int status;
 
@@ -426,7 +435,7 @@ CASE(sharer_halted_with_turn, .needs = needs_landmarks)
 {
 	int status;
 
-	board = map(PAGE, MAP_SHARED, -1);
+	share_board();
 	pid_t child = start_child(count_until_halted);
 
 	CHECK(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
