@@ -205,9 +205,7 @@ static void on_fault(struct task *task)
 	} else if (offset < WINDOW_IMAGE_SIZE) {
 		task_diverge(task, DMVX__DIVERGENCE__KIND__TAMPER,
 			     "ipmon faulted: its state has been overwritten");
-	} else if (touches_take_fault(task)) {
-		return;
-	} else if (tether_takes_fault(task)) {
+	} else if (touches_take_fault(task) || tether_takes_fault(task)) {
 		return;
 	} else if (!clock_emulate(task, &reads_counter)) {
 		tracee_park(&task->tracee);

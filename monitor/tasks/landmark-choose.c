@@ -160,7 +160,7 @@ static struct candidate best_register(const struct choosing *search)
 	const struct cpu_state *then = &search->then, *now = &search->now;
 	struct candidate best = { 0 };
 
-	for (u16 i = 0; i < 2 * CPU_PC + CPU_VECTOR; i++) {
+	for (u16 i = 0; i < (u16)(2 * CPU_PC + CPU_VECTOR); i++) {
 		u16 half = i % 2, word = (u16)(i - 2 * CPU_PC);
 		bool is_general = i < 2 * CPU_PC;
 		u64 old = is_general ? then->general[i / 2] : 0;

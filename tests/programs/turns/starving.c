@@ -91,19 +91,23 @@ CASE(count_in_register, .needs = needs_landmarks)
 	until_stopped(count_in_register);
 }
 
-static __attribute__((noipa)) void add_one(uint64_t **place)
+static void add_one(uint64_t **place)
 {
 	++**place;
 }
 
+/* So that the compiler cannot keep the count in a register. */
+static void (*volatile add)(uint64_t **place) = add_one;
+
 /* At most places in this loop, no register leads to the count. */
 static uint64_t count_on_heap(void)
 {
-	uint64_t **place = malloc(sizeof(*place));
+	static uint64_t **place;
 
+	place = malloc(sizeof(*place));
 	*place = calloc(1, MEBIBYTES(1));
 	while (!stop)
-		add_one(place);
+		add(place);
 	return **place;
 }
 
