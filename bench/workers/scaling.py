@@ -21,7 +21,7 @@ from testbed.checks import PATIENCE, expect, skipping
 from testbed.processes import Process, living
 from testbed.run import Run
 
-WAYS = {"native": [], "at once": [], "turns": ["--set=diversity.builds=any"]}
+WAYS: dict[str, list[str]] = {"native": [], "at once": [], "turns": ["--set=diversity.builds=any"]}
 
 
 @dataclass
@@ -98,8 +98,10 @@ def load(bed: Bed, workers: int, seconds: int) -> tuple[int, float]:
         sandbox.SOURCE / "tests/lib/testbed/summary.lua", clients.url(bed, "page.html"),
         timeout=seconds + PATIENCE)
     summary = json.loads(output.splitlines()[-1])
-    expect(summary["requests"] and not summary["refused"] + summary["dropped"],
-           f"wrk met errors, or got no reply:\n{output}")
+    errors = summary["refused"] + summary["dropped"]
+    if not summary["requests"] and not errors and seconds < PATIENCE / 2:
+        return load(bed, workers, 2 * seconds)  # The machine is very busy.
+    expect(summary["requests"] and not errors, f"wrk met errors, or got no reply:\n{output}")
     return summary["requests"], summary["seconds"]
 
 

@@ -12,6 +12,7 @@
 #include "monitor/calls/mappings.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/join.h"
+#include "monitor/flow/preempt.h"
 #include "monitor/mapped/crew.h"
 #include "monitor/tasks/files.h"
 
@@ -241,6 +242,11 @@ void crews_follow_refusal(struct task *task)
 	if (!crew_is_guarded(task->process) || !stream_await(&task->call, &next) ||
 	    next.type == RECORD_TOUCH)
 		return;
+	/* The leader seeks a place to stop the task at, and is told what it would be at a call. */
+	if (next.row == ROW_landmark) {
+		follower_recalls(task);
+		return;
+	}
 	tell_uneven(task);
 	task->process->group->control->touch.unordered = true;
 }

@@ -10,6 +10,7 @@
 #include "monitor/calls/mappings.h"
 #include "monitor/flow/crews.h"
 #include "monitor/flow/internal.h"
+#include "monitor/flow/preempt.h"
 #include "monitor/mapped/crew.h"
 
 /* The leader's monitor reviews a process after this many touches. A repeated fault counts more. */
@@ -28,6 +29,9 @@
 #define PAUSE_SECONDS 0.0005
 
 #define POLL_SECONDS 0.0005
+
+/* A probe undoes every patch, and nobody waits for this task but a signal. So that can wait. */
+#define STRETCH_BEFORE_PROBE (250 * MILLISECOND)
 
 static struct touch *touch_of(const struct task *task)
 {
@@ -200,6 +204,7 @@ bool touches_take_fault(struct task *task)
 	}
 	if (fault->si_signo == SIGSEGV)
 		signal_hide_fault(task);
+	carry_abandon_search(task);
 	if (place == DETOUR_ELSEWHERE)
 		return take_first_fault(task);
 	/* It runs over an end of the memory, or is at fault itself. Unguarded, that will show. */
@@ -213,7 +218,8 @@ bool touches_allow_probe(struct task *task)
 {
 	if (!crew_is_guarded(task->process))
 		return true;
-	if (touch_of(task)->holds)
+	if (touch_of(task)->holds ||
+	    (!task->seat.plan->follower && watch_stretch(task) < STRETCH_BEFORE_PROBE))
 		return false;
 	detours_unpatch(task);
 	return true;

@@ -11,7 +11,7 @@ void touches_after_call(struct task *task);
 /* False if the fault is the program's own. The task then stands at the program's instruction. */
 bool touches_take_fault(struct task *task);
 
-/* Readies an interrupted task to be stepped or patched. False if it must first end a touch. */
+/* Readies an interrupted task to be stepped or patched. False if it is to be left alone. */
 bool touches_allow_probe(struct task *task);
 
 /* The task's process has died, perhaps in the middle of a touch. */

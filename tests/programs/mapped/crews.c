@@ -334,6 +334,31 @@ CASE(signal_reaches_a_loop_of_touches, FALL_BACK("signal"))
 	expect_exit(start_child(wait_for_alarm), 0);
 }
 
+/* Each signal waits through a computation and some touches, until the next call. */
+static void touch_while_signal_waits(void)
+{
+	handle(SIGALRM, count_signal, 0);
+	for (int round = 0; round < 3; round++) {
+		alarm_once(2000);
+		compute(10000);
+		for (int i = 0; i < 3; i++) {
+			++*shared;
+			compute(1000);
+		}
+		for (int i = 0; i < 2; i++) {
+			int count = signals_counted;
+
+			CONSUME(count);
+		}
+	}
+}
+
+CASE(signal_waits_for_a_computing_worker, STAY_PARALLEL)
+{
+	make_shared();
+	expect_exit(start_child(touch_while_signal_waits), 0);
+}
+
 CASE(other_builds_take_turns, .options = "--set diversity.builds=any", FALL_BACK("builds"))
 {
 	make_shared();

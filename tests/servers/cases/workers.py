@@ -98,8 +98,8 @@ def soak(bed, run, ask, reload, why_turns=None, kills=kill_any_worker):
             client.result()
     shared = sharing(bed, run)
     crashes = len(run.events("crash"))
-    print(f"{reloads} reloads, {reloads * KILLS_PER_RELOAD * bool(kills)} kills, {crashes} crashes, "
-          f"{dict(outcomes)}, {shared}")
+    print(f"{reloads} reloads, {reloads * KILLS_PER_RELOAD * bool(kills)} kills, "
+          f"{crashes} crashes, {dict(outcomes)}, {shared}")
     # As natively, a worker that is killed while it changes a shared tree may leave that broken.
     expect(kills or not crashes, "workers crashed")
     if os.uname().machine == "x86_64":
@@ -128,7 +128,7 @@ def get(connection, path, page=None):
 
 
 def connect(port):
-    return socket.create_connection(("127.0.0.1", port), PATIENCE)
+    return socket.create_connection(("127.0.0.1", port), PATIENCE / 6)
 
 
 def serve_nginx(bed, kills):
