@@ -40,6 +40,12 @@ u32 channel_message_flags(const struct call *call)
 	return (u32)argument(call, kind == ARG_MSG_IN || kind == ARG_MSG_OUT ? 2 : 3);
 }
 
+/* Of the calls that serve any file, only write() goes on if it has no bytes. */
+bool channel_call_is_void(const struct call *call)
+{
+	return !call->bulk && call->row->flags & ROW_ANY_FD && call->decoded.row != ROW_write;
+}
+
 bool channel_call_has_offset(const struct call *call)
 {
 	return call->row->flags & ROW_ANY_FD && call->row->args[3].kind == ARG_LONG &&
@@ -155,9 +161,7 @@ static u64 messages_moved(const struct call *call, s64 result)
 {
 	if (call->number == SYS_sendmmsg || call->number == SYS_recvmmsg)
 		return result > 0 ? (u64)result : 0;
-	/* Of the calls that serve any file, only write() gets as far as the socket if it is empty.
-	 */
-	if (!call->bulk && call->row->flags & ROW_ANY_FD && call->decoded.row != ROW_write)
+	if (channel_call_is_void(call))
 		return 0;
 	return result >= 0 || (result == -EFAULT && !channel_call_writes(call));
 }

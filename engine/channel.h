@@ -25,6 +25,9 @@ bool channel_call_reads(const struct call *call);
 bool channel_call_has_messages(const struct call *call);
 u32 channel_message_flags(const struct call *call);
 
+/* Whether the kernel returns before it reaches the channel, so that not even a datagram moves. */
+bool channel_call_is_void(const struct call *call);
+
 /* Whether the call names an offset in its file, and so leaves the file's own alone. */
 bool channel_call_has_offset(const struct call *call);
 

@@ -170,7 +170,8 @@ void own_reads_replay(struct task *task, struct received *record, const struct p
 {
 	if (!overlays_await(task, record->header.duct, place))
 		return;
-	if (!task->in_hand.is_resized && !overlays_may_apply(record->header.duct, place)) {
+	if (!task->in_hand.is_resized && (channel_call_is_void(&task->call) ||
+					  !overlays_may_apply(record->header.duct, place))) {
 		replay(task, record);
 		return;
 	}

@@ -164,6 +164,7 @@ CASE(datagrams)
 	CHECK(recv(pair.in, &code, sizeof(code), MSG_TRUNC) == sizeof(*notes));
 	CHECK(code == notes[0].code && read(pair.in, notes, 0) == 0);
 	CHECK(read(pair.in, notes, sizeof(notes)) == 0);
+	CHECK(read(pair.in, notes, 0) == 0);
 	CHECK(recvmmsg(pair.in, messages, 2, 0, NULL) == 2);
 	CHECK(check_note(&notes[0]) == 2 && check_note(&notes[1]) == 3 && take_note(pair.in) == 4);
 }
