@@ -145,3 +145,23 @@ CASE(named_pipe, .kind = "data")
 	put_note(OK(open("data", O_RDWR)), 1);
 	take_effect();
 }
+
+/* At this level ipmon opens files by itself. The first two ends are closed before the read. */
+CASE(reopened_through_proc, .options = "--set monitor.level=process", .kind = "data")
+{
+	struct channel pipe = holding_note(make_pipe());
+	char path[32], bytes[64];
+
+	for (int i = 0; i < 3; i++)
+		OK(close(OK(open("/dev/null", O_RDONLY))));
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", pipe.in);
+	int fd = OK(open(path, O_RDONLY));
+
+	OK(close(pipe.in) | close(pipe.out));
+	for (int i = 0; i < 70; i++) {
+		pipe = make_pipe();
+		OK(close(pipe.in) | close(pipe.out));
+	}
+	consume(bytes, OK(read(fd, bytes, sizeof(bytes))));
+	take_effect();
+}
