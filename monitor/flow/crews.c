@@ -84,6 +84,7 @@ static void lead_fall_back(struct task *task, const char *why)
 	const struct group *own = task->process->group;
 	struct group *common = NULL;
 
+	carry_abandon_search(task);
 	close_crew(crew, why);
 	crew_wake(&crew->order->holder);
 	while (load_acquire(&crew->order->holder) && !task->tracee.dead)
@@ -100,12 +101,19 @@ static void lead_fall_back(struct task *task, const char *why)
 	guard_lift(task);
 }
 
+/* If the leader seeks a place to stop the task at, it is told what it would be at a call. */
+static bool await_next(struct task *task, struct record *next)
+{
+	follower_recalls(task);
+	return stream_await(&task->call, next);
+}
+
 /* It stops at a touch, unless that is one which the variant cannot make. */
 static void follow_asides(struct task *task, bool skips_touches)
 {
 	struct record next;
 
-	while (crew_is_guarded(task->process) && stream_await(&task->call, &next) &&
+	while (crew_is_guarded(task->process) && await_next(task, &next) &&
 	       (next.type == RECORD_TOUCH ? skips_touches
 					  : is_aside(&next) || next.type == RECORD_DEATH) &&
 	       record_follow_aside(task))
@@ -242,11 +250,6 @@ void crews_follow_refusal(struct task *task)
 	if (!crew_is_guarded(task->process) || !stream_await(&task->call, &next) ||
 	    next.type == RECORD_TOUCH)
 		return;
-	/* The leader seeks a place to stop the task at, and is told what it would be at a call. */
-	if (next.row == ROW_landmark) {
-		follower_recalls(task);
-		return;
-	}
 	tell_uneven(task);
 	task->process->group->control->touch.unordered = true;
 }

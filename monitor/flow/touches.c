@@ -156,6 +156,7 @@ static bool span_call(struct task *task)
 
 	if (!touch_can_span(&task->call))
 		return false;
+	carry_abandon_search(task);
 	while (crew_is_guarded(task->process) && !task->tracee.dead &&
 	       (refusal = touch_span(&task->call, crew_of(task->process)->order, poll_order)))
 		settle(task, refusal);
