@@ -23,6 +23,13 @@ static bool may_be_in_proc(const struct stat *status)
 	       !(status->st_dev & DEVICE_MAJOR_BITS);
 }
 
+/* By way of /proc/PID/fd. It may be one of the run's own channels, which has a new end then. */
+static bool is_reopened_pipe(const struct plan *plan, const struct stat *status)
+{
+	return S_ISFIFO(status->st_mode) &&
+	       (!plan->pipe_device || status->st_dev == plan->pipe_device);
+}
+
 /*
  * Only the monitor knows which files the run can change through a mapping. If there are any, an
  * epoch of 0 has it look at the first read. The epoch is read first, because it is raised last.
@@ -40,7 +47,7 @@ bool open_inspect(struct call *call)
 	struct stat status;
 
 	if (host_own_call(call, SYS_fstat, (u64[CALL_ARGS]){ fd, (u64)&status }) ||
-	    may_be_in_proc(&status)) {
+	    may_be_in_proc(&status) || is_reopened_pipe(call->seat->plan, &status)) {
 		host_own_call(call, SYS_close, (u64[CALL_ARGS]){ fd });
 		return false;
 	}

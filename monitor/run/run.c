@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/cleanup.h"
@@ -36,6 +37,19 @@ static void fill_open_hows(struct plan *plan)
 	}
 }
 
+static u64 find_pipe_device(void)
+{
+	struct stat status = { 0 };
+	int ends[2];
+
+	if (!pipe2(ends, O_CLOEXEC)) {
+		fstat(ends[0], &status);
+		close(ends[0]);
+		close(ends[1]);
+	}
+	return status.st_dev;
+}
+
 static void log_pinned_count(const char *what)
 {
 	log_notice(run.log, "%s; this is a bug in dmvx", what);
@@ -53,6 +67,7 @@ void run_prepare(const struct policy *policy, u32 variant, u64 secret)
 	run.plan->secret = secret;
 	run.plan->follower = variant != 0 || run.replayer;
 	run.plan->wide_vectors = cpu_has_wide_vectors();
+	run.plan->pipe_device = find_pipe_device();
 	fill_open_hows(run.plan);
 }
 
