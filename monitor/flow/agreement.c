@@ -7,7 +7,6 @@
 #include <math.h>
 #include <openssl/sha.h>
 
-#include "monitor/calls/outward.h"
 #include "monitor/flow/arrears.h"
 #include "monitor/flow/internal.h"
 #include "monitor/flow/preempt.h"
@@ -77,8 +76,6 @@ void agreement_heard(unsigned peer, const Dmvx__Verdict *verdict)
 		agreement->refusal =
 			task_keep(agreement->task, text_format("follower %s %s", peers_name(peer),
 							       verdict->refusal));
-	if (verdict->kept_bytes)
-		outward_unguard(group);
 	stores_heard(agreement->task, verdict);
 	preempt_heard(agreement->task, verdict);
 	agreement->task->in_hand.wants_bytes |= verdict->wants_bytes;
@@ -104,7 +101,6 @@ bool agreement_answer(struct task *task, const struct received *entry)
 	      ROUND_UP(entry->header.size, RECORD_ALIGN));
 	verdict.stream = task->process->group->stream;
 	verdict.proof = (ProtobufCBinaryData){ sizeof(proof), proof };
-	verdict.has_kept_bytes = verdict.kept_bytes = task->in_hand.kept_bytes;
 	/* This host's kernel will act on what is considered, such as an exec's LD_* variables. */
 	if (hooks->consider && !stage_arguments(task))
 		verdict.refusal = "has no room for the arguments of a call";
