@@ -75,10 +75,8 @@ def test_ssh_session_outlives_another(bed):
     for path in key, host_key:
         call("ssh-keygen", "-qN", "", "-ted25519", "-f", path)
     Path("/run/sshd").mkdir(exist_ok=True)
-    # Otherwise each session's sshd sends its child pointers that differ, and is not killed alone.
-    same_data = "--set=diversity.layout=same-data"
     run = bed.start([sshd, "-Def/dev/null", "-p2222", "-h", host_key, "-oStrictModes=no",
-                     f"-oAuthorizedKeysFile={key}.pub"], "--policy=sshd", same_data, *RECOVER)
+                     f"-oAuthorizedKeysFile={key}.pub"], "--policy=sshd", *RECOVER)
     run.until(lambda: bed.leader.listens(2222), "sshd")
     ssh = ["ssh", "-F/dev/null", "-p2222", "-i", key, "-oBatchMode=yes", "-oLogLevel=error",
            "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", bed.leader.address]
