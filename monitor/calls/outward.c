@@ -84,7 +84,8 @@ static bool leads_outward(const struct task *task, u64 fd)
 	       (S_ISCHR(status.st_mode) && major(status.st_rdev) == MEMORY_DEVICES_MAJOR);
 }
 
-void outward_unguard(struct group *group)
+/* The group's divergence will restart the program, so it need not pay for the guard. */
+static void unguard(struct group *group)
 {
 	group->control->unguarded = group->unguarded = true;
 }
@@ -98,7 +99,7 @@ void outward_classify(struct task *task)
 		return;
 	if (!has_parent_in_run(task->process) || has_company(group, task->process, false) ||
 	    crew_of(task->process)) {
-		outward_unguard(group);
+		unguard(group);
 	} else if (call->file.flags & FILE_KNOWN && !call->file.duct &&
 		   leads_outward(task, argument(call, 0))) {
 		call->file.flags |= FILE_OUTWARD;

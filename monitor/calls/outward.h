@@ -8,8 +8,7 @@
  * known to lead outward, to a file or another host.
  *
  * Bytes that differ can pass through the run's own channels. Each variant of the receiver then gets
- * its own, so they do no unseen harm there, but killing the sender would still not take them back.
- * So a process that has sent any is no longer guarded, and its divergence restarts the program.
+ * its own, so any harm that they do shows as a divergence there, even after the sender is killed.
  */
 #pragma once
 
@@ -17,9 +16,6 @@
 
 /* For the leader, after the descriptor of the task's call has been classified. */
 void outward_classify(struct task *task);
-
-/* The group's divergence will restart the program, so it need not pay for the guard. */
-void outward_unguard(struct group *group);
 
 /* The group's only process, if that has always been guarded, and still may be killed alone. */
 struct process *outward_lone_process(struct group *group);

@@ -68,16 +68,12 @@ def test_replay(bed):
     bed.leader.call(bed.build / "bin/dmvx", "replay", recording)
 
 
-def recovery_after(bed, sent):
-    """A child sends that through a pipe and then diverges, in the first generation only."""
-    child = rf"syswrite STDOUT, {sent}; mkdir '{WORK}/made' . \1"
-    run = bed.start(["bash", "-c", f'mkdir {WORK}/once || exit 0; perl -e "$0" | wc -l', child],
-                    "--set", "failure.on-divergence=recover")
-    run.wait()
-    (WORK / "once").rmdir()
-    return [event["how"] for event in run.events("recovered")]
-
-
 def test_recovery(bed):
-    expect_equal(recovery_after(bed, "'text'"), ["process"], "after the same bytes")
-    expect_equal(recovery_after(bed, r"\1"), ["restart"], "after bytes that differ")
+    """A child sends its address and is killed alone. The reader's later leak is still caught."""
+    child = rf"syswrite STDOUT, \1; mkdir '{WORK}/made' . \1"
+    script = 'perl -e "$0" | (read -r text; mkdir "/run/$text"); echo on'
+    run = bed.start(["bash", "-c", script, child], "--set", "failure.on-divergence=recover")
+    run.finish(0, ["divergence", "divergence"])
+    expect_equal(run.stdout(), "on\n", "the output")
+    expect_equal([event["how"] for event in run.events("recovered")], ["process", "process"],
+                 "the recoveries")
