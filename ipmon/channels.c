@@ -48,21 +48,8 @@ static bool enter(struct call *call, union duct *board)
 	return !load_acquire(&side->is_starved) && channel_enter(call, board);
 }
 
-/* The monitor must hear of a pipe that is opened anew, or it may take the channel for ended. */
-static bool may_reopen_pipe(struct call *call)
-{
-	char start[sizeof("/dev/fd/") - 1];
-
-	return !host_read(call, start, argument(call, 1), sizeof(start)) ||
-	       !memcmp(start, "/proc/", sizeof("/proc/") - 1) ||
-	       !memcmp(start, "/dev/fd/", sizeof(start)) ||
-	       !memcmp(start, "/dev/std", sizeof(start));
-}
-
 bool channels_lead(struct call *call)
 {
-	if (call->row->hook == HOOK_OPEN)
-		return call->flags & RECORD_LOCAL || !may_reopen_pipe(call);
 	if (!call_needs_file(call) || call->row->flags & ROW_COPIES)
 		return !(channel_is_spoilt_by(call, DUCT_STREAM) ||
 			 (call->seat->plan->has_mirror && channel_is_spoilt_by(call, DUCT_FILE))) ||

@@ -62,7 +62,7 @@ static bool lets_die(struct task *task)
 	if ((!holder || holder->process != task->process) && !tasks.setup.role->claim_turn(task) &&
 	    ev_time() < task->held_until)
 		return false;
-	/* If it was killed in a call, nobody may take the turn that it has lent until it has gone. */
+	/* If it was killed in a call, nobody may take the turn that it lent before it is gone. */
 	if (holder && holder->process == task->process)
 		shared_and(&task->seat.control->turn, ~(u64)TURN_LENT);
 	task->held_until = 0;

@@ -116,25 +116,6 @@ CASE(own_addresses_stay_apart, .options = PROCESS, .kind = "data")
 	take_effect();
 }
 
-/* The other pipes make the monitor look for channels that have ended. */
-CASE(address_in_a_reopened_pipe, .options = PROCESS, .kind = "data")
-{
-	struct channel pipe = make_pipe();
-	void *address = &pipe;
-	char path[32];
-
-	CHECK(write(pipe.out, &address, sizeof(address)) == sizeof(address));
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", pipe.in);
-	make_opens_hot();
-	int again = OK(open(path, O_RDONLY));
-
-	for (int i = 0; i < WAITING_CALLS; i++, pipe = make_pipe())
-		OK(close(pipe.in) | close(pipe.out));
-	CHECK(read(again, &address, sizeof(address)) == sizeof(address));
-	CONSUME(address);
-	take_effect();
-}
-
 CASE(stored_address_is_seen_through_new_descriptor, .options = PROCESS, .kind = "data")
 {
 	int fd = make_file("data", "........");
