@@ -227,7 +227,7 @@ static void check_naming(struct task *task, stretch_checker *check)
 	struct stat status;
 	struct mapped_file *file = fstat(fd, &status) ? NULL : mapped_file_of(&status, false);
 
-	if (file && file->exposed_count && !lies_in_mirror(task, new))
+	if (file && new && file->exposed_count && !lies_in_mirror(task, new))
 		check_file(task, file, fd, EVERYTHING, check);
 }
 
