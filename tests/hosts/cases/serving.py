@@ -17,10 +17,13 @@ LOGGING = f'''server.modules += ("mod_accesslog")
 def hold_load(bed, seconds, *options):
     pages = {name: publish(bed, name, size) for name, size in (("small", SMALL), ("large", LARGE))}
     run = lighttpd(bed).start(bed, *options)
+    listeners = sockets_of(run.pid)
     for name, data in pages.items():
         expect_page(bed, name, data)
     wrk(bed, "small", seconds)
     expect_page(bed, "small", pages["small"])
+    # ss no longer shows a connection that has ended, though lighttpd may have yet to close it.
+    run.until(lambda: sockets_of(run.pid) == listeners, "lighttpd to close its connections")
     run.stop()
     bed.expect_nothing_left()
     return run
