@@ -38,7 +38,7 @@ struct plan {
 	bool relaxed;
 	bool has_unchecked, has_mirror;
 	bool opens_anywhere; /* Any open for reading takes the fast route, not only a local one. */
-	u64 pipe_device;     /* That of every pipe without a name. */
+	u64 pipe_device;     /* With that, the device of every pipe without a name. */
 	bool held;
 	bool guards_children; /* See monitor/calls/outward.h. */
 	bool can_queue; /* Output is held, and ipmon may make the calls that queueing it takes. */

@@ -24,7 +24,7 @@ static const char usual_calls[] =
 	"fstat fstatfs ftruncate getcwd getdents64 getpeername getsockname getsockopt ioctl kill "
 	"execveat futex_waitv kcmp "
 	"listen lseek madvise memfd_create mkdir mkdirat mremap newfstatat openat openat2 "
-	"personality pidfd_open poll ppoll prctl pread64 process_vm_readv process_vm_writev "
+	"personality pidfd_open pipe2 poll ppoll prctl pread64 process_vm_readv process_vm_writev "
 	"pwrite64 read readlink readlinkat readv recvfrom recvmsg rt_sigaction rt_sigprocmask "
 	"sendfile sendmmsg sendmsg sendto setitimer setsid setsockopt shutdown signalfd4 socket "
 	"socketpair statfs sysinfo tgkill timerfd_create timerfd_settime umask uname wait4 waitid "

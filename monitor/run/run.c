@@ -67,7 +67,8 @@ void run_prepare(const struct policy *policy, u32 variant, u64 secret)
 	run.plan->secret = secret;
 	run.plan->follower = variant != 0 || run.replayer;
 	run.plan->wide_vectors = cpu_has_wide_vectors();
-	run.plan->pipe_device = find_pipe_device();
+	if (run.plan->opens_anywhere)
+		run.plan->pipe_device = find_pipe_device();
 	fill_open_hows(run.plan);
 }
 
