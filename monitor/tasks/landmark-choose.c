@@ -202,7 +202,7 @@ static bool add_term(struct choosing *search, struct term term)
 /* One word of a floating-point number comes back each time that the number has doubled. */
 static bool add_number(struct choosing *search, struct term term)
 {
-	u16 count = term.base < CPU_EXTENDED ? 3 : 2;
+	u16 count = number_words(&term);
 
 	term.base = (u16)(term.base & (count == 3 ? ~3 : ~1));
 	for (; count && add_term(search, term); count--)

@@ -1,4 +1,5 @@
 /* A follower runs its task to a landmark. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "monitor/tasks/landmark.h"
@@ -6,6 +7,7 @@
 /* Of fewer, a term may be a multiple by chance. */
 #define COUNTED_VISITS_MIN 1000
 #define DISTANCE_MAX 100
+#define FLOATING_DISTANCE_MAX 100000
 
 #define STUB_SLOWNESS_MAX 24
 #define HOP_MIN 2
@@ -108,6 +110,40 @@ static bool has_come_round(struct seeking *search)
 	return false;
 }
 
+static long double as_number(const u32 words[3], unsigned count)
+{
+	long double extended = 0;
+	double plain;
+
+	memcpy(&extended, words, 3 * sizeof(*words));
+	memcpy(&plain, words, sizeof(plain));
+	return count == 3 ? extended : plain;
+}
+
+/* The same as below, if the terms from that one on are the words of a floating-point count. */
+static s64 floating_distance(const struct tracee *tracee, const struct cpu_state *cpu,
+			     const struct landmark *landmark, u64 index, u32 beyond)
+{
+	const struct term *terms = &landmark->terms[index];
+	unsigned count = number_words(terms);
+	u32 first[3] = { 0 }, final[3] = { 0 }, own[3] = { 0 };
+
+	if (terms->base % (count == 3 ? 4 : 2) || index + count > landmark->term_count)
+		return 0;
+	for (unsigned i = 0; i < count; i++) {
+		first[i] = terms[i].value;
+		final[i] = landmark->final_values[index + i];
+		if (terms[i].kind != TERM_VECTOR || !term_read(tracee, cpu, &terms[i], &own[i]))
+			return 0;
+	}
+	long double start = as_number(first, count), change = as_number(final, count) - start;
+	long double to_go = (start - as_number(own, count)) / change + beyond;
+
+	if (!isfinite(to_go) || fabsl(to_go) > FLOATING_DISTANCE_MAX)
+		return 0;
+	return (s64)to_go + (to_go < 0 ? -1 : 1);
+}
+
 static s64 distance_to_go(const struct tracee *tracee, const struct landmark *landmark, u32 beyond)
 {
 	struct cpu_state cpu;
@@ -117,7 +153,10 @@ static s64 distance_to_go(const struct tracee *tracee, const struct landmark *la
 	for (u64 i = 0; i < landmark->term_count && landmark->visits >= COUNTED_VISITS_MIN; i++) {
 		const struct term *term = &landmark->terms[i];
 		s64 change = (s32)(landmark->final_values[i] - term->value);
+		s64 floating = floating_distance(tracee, &cpu, landmark, i, beyond);
 
+		if (floating)
+			return floating;
 		if (!change || (u64)llabs(change) % landmark->visits ||
 		    !term_read(tracee, &cpu, term, &own))
 			continue;

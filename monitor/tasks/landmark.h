@@ -33,6 +33,12 @@ struct landmark {
 	struct scene first, final;
 };
 
+/* How many words the floating-point number has, of which that term is one. */
+static inline u16 number_words(const struct term *term)
+{
+	return term->base < CPU_EXTENDED ? 3 : 2;
+}
+
 #define OBJECTIONS_MAX 28
 
 enum finding_kind {
