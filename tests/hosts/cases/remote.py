@@ -11,6 +11,8 @@ from testbed.sandbox import SOURCE, WORK
 # These repeat other tests under other options.
 RERUNS = "level-none|two-followers|policy|remote|paranoid|paranoid-remote"
 TASKS = "processes|signals|threads"
+# A sample of each of these has a remote follower already.
+SAMPLED = "escapes|mapped|channels|levels|turns|sandboxes"
 
 
 def allow_scripts(bed, folder):
@@ -46,7 +48,11 @@ def test_tasks(bed):
 
 
 def test_other_programs(bed):
-    ctest(bed, "programs", without=f"{RERUNS}|{TASKS}|divergence")
+    ctest(bed, "programs", without=f"{RERUNS}|{TASKS}|{SAMPLED}|divergence")
+
+
+def soak_sampled_programs(bed):
+    ctest(bed, "programs", "--label-regex", f"^({SAMPLED})$")
 
 
 def repeat_case(bed, program, name, times):
