@@ -87,7 +87,7 @@ def test_lighttpd(lab):
     check_lighttpd(lab)
 
 
-def test_lighttpd_swapped_with_other_page_size(lab):
+def soak_lighttpd_swapped_with_other_page_size(lab):
     lead_on_aarch64(lab, "6.12")
     expect_in("different page sizes", check_lighttpd(lab).notices(), "the notices")
 

@@ -139,7 +139,7 @@ def check_all(lab, kernel, requests):
     check_losses(lab)
 
 
-def test_two_guests(lab):
+def soak_two_guests_on_linux_6_1(lab):
     check_all(lab, "6.1", 1000)
 
 
