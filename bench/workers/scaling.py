@@ -34,6 +34,11 @@ class Sample:
 def idle(processes: list[Process]) -> None:
     for process in processes:
         os.sched_setscheduler(process.pid, os.SCHED_IDLE, os.sched_param(0))
+    # With automatic grouping, a priority counts only among the processes of one session.
+    own = Path("/proc/self/autogroup")
+    for group in (Path(f"/proc/{process.pid}/autogroup") for process in processes[:1]):
+        if own.exists() and group.read_text() != own.read_text():
+            group.write_text("19")
 
 
 def expect_way(run: Run, way: str) -> None:
