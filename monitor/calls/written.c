@@ -92,9 +92,10 @@ void written_follow(struct task *task, const Dmvx__Annex *annex)
 
 	if (copy < 0 || change->size > WRITTEN_SIZE_MAX || change->offset > change->size)
 		return;
-	/* What sendfile copies, the variant never holds. */
+	/* Only a write has bytes, compared or not. What sendfile copies, the variant never holds.
+	 */
 	struct data own =
-		data_is_compared(&task->call) ? data_taken(&task->call) : (struct data){ 0 };
+		task->call.row->flags & ROW_ANY_FD ? data_taken(&task->call) : (struct data){ 0 };
 
 	if (!ftruncate(copy, (off_t)change->size))
 		file_write_range(copy, change->offset, own.bytes,

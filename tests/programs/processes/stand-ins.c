@@ -112,6 +112,16 @@ CASE(stand_in_library_in_memfd)
 	load(path);
 }
 
+CASE(stand_in_library_unchecked, .options = "--set files.unchecked=@")
+{
+	char path[32];
+
+	OK(snprintf(path, sizeof(path), "/proc/self/fd/%d",
+		    write_new_build(create("library.so", 0700), small_library(), 64)));
+	OK(unlink("library.so"));
+	load(path);
+}
+
 /* A follower's variant has no capability with which to pass the mode. */
 CASE(stand_in_another_users, .needs = needs_root)
 {
