@@ -68,10 +68,13 @@ static void lead_lock_all(struct task *task, Dmvx__Annex *annex)
 		call->result = lock_all(task, flags);
 }
 
-/* Mappings that are made later count against the limit, so they must fail here too. */
+/*
+ * Mappings that are made later count against the limit, so they must fail here too. But a typed
+ * heap is larger than the leader's, and would reach the limit where the leader has room.
+ */
 static void follow_lock_all(struct task *task, const Dmvx__Annex *annex)
 {
-	if (!annex->has_lock_limit)
+	if (!annex->has_lock_limit || calls.policy->typed_heap)
 		return;
 	limit_follow(task->process, RLIMIT_MEMLOCK, annex->lock_limit);
 	if (lock_limit(task) == annex->lock_limit)

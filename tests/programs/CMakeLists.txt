@@ -14,7 +14,7 @@ set(rerun_level-none "--set monitor.level=none")
 set(rerun_level-process "--set monitor.level=process")
 set(rerun_typed-heap "--set diversity.heap=typed")
 set(rerun_two-followers "--follower local --follower local")
-# The typed heap counts against the limit on locked memory: see docs/policy.md.
+# With a typed heap, only the leader reaches the limit on locked memory: see docs/policy.md.
 set(conflicts_typed-heap "\\.lock_all_memory$")
 
 # runner.sh gives --follower=remote its meaning.
@@ -115,7 +115,7 @@ add_subject(signals RERUN level-process "restart|suspend|timer"
   level-none "restart|interrupt" two-followers "\\.(restart|siginfo)$")
 add_subject(threads RERUN level-none "mutex|cancel" two-followers "\\.(mutex|data_race)$"
   typed-heap .)
-add_subject(sandboxes SOURCES divergence/odd.c RERUN remote "hot|traps|kills")
+add_subject(sandboxes SOURCES divergence/odd.c RERUN remote "hot|traps|kills|an_address")
 add_subject(turns RERUN remote "_stat|in_register|timer|calling|lingering|rounds"
   two-followers "on_heap")
 # On a busy host it can meet the false alarm that docs/turns.md describes.

@@ -177,6 +177,24 @@ CASE(lock_all_memory, .needs = needs_8_mib_locked)
 	expect_exit(start_child(lock_everything_unprivileged), 0);
 }
 
+static void allocate_while_locked(void)
+{
+	become_unprivileged();
+	set_limit(RLIMIT_MEMLOCK, MEBIBYTES(8));
+	OK(mlockall(MCL_CURRENT | MCL_FUTURE));
+	for (size_t size = 16; size < KIBIBYTES(512); size += size / 4) {
+		char *volatile block = malloc(size);
+
+		CHECK(block);
+		free(block);
+	}
+}
+
+CASE(allocate_in_locked_memory, .needs = needs_8_mib_locked)
+{
+	expect_exit(start_child(allocate_while_locked), 0);
+}
+
 CASE(full_signal_queue)
 {
 	int queued = 0;
