@@ -10,6 +10,8 @@ struct hooks {
 	bool (*private)(struct task *task);
 	/* Leader, before a lockstep entry: what the followers need in order to agree. */
 	void (*propose)(struct task *task, Dmvx__Annex *annex);
+	/* Follower: whether what was proposed is true of its own call too. */
+	bool (*matches)(struct task *task, const Dmvx__Annex *annex);
 	/* Follower, once the entry has matched. */
 	void (*consider)(struct task *task, const Dmvx__Annex *annex, Dmvx__Verdict *verdict);
 	/* The same, for a call that needs no consent and so may also come without lockstep. */

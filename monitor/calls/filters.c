@@ -5,8 +5,10 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "base/cleanup.h"
 #include "monitor/calls/bpf.h"
 #include "monitor/calls/internal.h"
+#include "monitor/tasks/maps.h"
 
 /* The kernel's limit on all of a thread's filters, each of which it charges a little extra. */
 #define INSTRUCTIONS_MAX 32768
@@ -196,6 +198,54 @@ static s64 read_program(struct task *task, u32 *flags, const struct sock_filter 
 	return bpf_is_valid(copy, program.len) ? program.len : -EINVAL;
 }
 
+/* A filter sees 32 bits at a time. The end of a mapping counts, since it may be used as a bound. */
+static bool is_half_an_address(const struct task *task, u32 half)
+{
+	AUTO_FCLOSE FILE *maps = tracee_open_proc(&task->tracee, "maps");
+	struct mapping mapping;
+
+	while (half && mapping_next(maps, &mapping)) {
+		struct range range = mapping.range;
+
+		if (!window_overlaps(range.start, 1) &&
+		    ((half >= range.start >> 32 && half <= range.end >> 32) ||
+		     (u32)(half - range.start) <= range.end - range.start))
+			return true;
+	}
+	return false;
+}
+
+static bool is_same_step(const struct task *task, const struct sock_filter *own, const u8 *bytes)
+{
+	struct sock_filter leaders;
+
+	memcpy(&leaders, bytes, sizeof(leaders));
+	if (own->code != leaders.code || own->jt != leaders.jt || own->jf != leaders.jf)
+		return false;
+	return own->k == leaders.k ||
+	       (BPF_CLASS(own->code) == BPF_JMP && BPF_OP(own->code) != BPF_JA &&
+		is_half_an_address(task, own->k));
+}
+
+bool filters_differ_only_in_addresses(struct task *task, const u8 *entry, size_t size)
+{
+	const struct writer *own = &task->call.entry;
+	const struct sock_filter *code;
+	u32 flags;
+	s64 length = read_program(task, &flags, &code);
+
+	if (length < 0 || code == strict || size != own->size ||
+	    size < (size_t)length * sizeof(*code))
+		return false;
+	/* The program is the last thing in an entry. */
+	size_t head = size - (size_t)length * sizeof(*code);
+
+	for (s64 i = 0; i < length; i++)
+		if (!is_same_step(task, &code[i], entry + head + (size_t)i * sizeof(*code)))
+			return false;
+	return !memcmp(entry, own->start, head);
+}
+
 static s64 add_filter(struct task *task)
 {
 	const struct sock_filter *code;
@@ -219,12 +269,14 @@ static s64 add_filter(struct task *task)
 	filters->length += (size_t)length + CHARGE_PER_FILTER;
 	set_filters(task, filters);
 	/* An empty list refuses nothing, but says that all of the thread's calls trap. */
-	LIST_FOREACH (thread, &task->process->tasks, link)
-		if (thread != task && group_seats(thread))
-			set_filters(thread,
-				    with_room(flags & SECCOMP_FILTER_FLAG_TSYNC ? filters
-										: thread->filters,
-					      0));
+	LIST_FOREACH (thread, &task->process->tasks, link) {
+		bool syncs = flags & SECCOMP_FILTER_FLAG_TSYNC;
+
+		if (thread == task || !group_seats(thread))
+			continue;
+		set_filters(thread, with_room(syncs ? filters : thread->filters, 0));
+		thread->gained_filter |= syncs;
+	}
 	return 0;
 }
 

@@ -19,3 +19,10 @@ u32 filters_refusal(const struct task *task);
 
 /* If that answer only fails the call, gives its result. */
 bool filters_fail_with(u32 refusal, s64 *result);
+
+/*
+ * For a follower's call that adds a filter, given the leader's entry. A filter may compare an
+ * argument or the instruction pointer with an address, which is another in each variant. Should two
+ * such filters ever answer a recorded call differently, that is a divergence.
+ */
+bool filters_differ_only_in_addresses(struct task *task, const u8 *entry, size_t size);

@@ -239,6 +239,10 @@ static const struct hooks *usual_hooks(const struct call *call)
 		return &lock_all_hooks;
 	if (call->decoded.row == ROW_munlockall)
 		return &unlock_all_hooks;
+	if (call->decoded.row == ROW_semctl_GETALL)
+		return &get_all_hooks;
+	if (call->decoded.row == ROW_semctl_SETALL)
+		return &set_all_hooks;
 	if (call_reads_file(call))
 		return &read_hooks;
 	if (memory_hooks_of(call))

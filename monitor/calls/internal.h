@@ -17,7 +17,7 @@ extern const struct hooks clone_hooks, vfork_done_hooks, exec_hooks, exit_hooks,
 	rdtsc_hooks, table_full_hooks;
 
 extern const struct hooks read_hooks, queue_hooks, await_signal_hooks, limit_hooks, lock_all_hooks,
-	unlock_all_hooks, epoll_hooks, futex_hooks;
+	unlock_all_hooks, epoll_hooks, futex_hooks, get_all_hooks, set_all_hooks;
 
 void hook_pass_turn(struct task *task, Dmvx__Annex *annex);
 void hook_execute_too(struct task *task, const Dmvx__Annex *annex);

@@ -114,11 +114,13 @@ static bool carry_filtered(struct task *task)
 	u32 refusal = filters_refusal(task);
 	bool may_be_private = image_in_loader(task) || task->call.row->executor == BY_EACH ||
 			      task->call.row->flags & ROW_RANGE;
+	bool may_be_late = task->gained_filter && flow.setup.role->was_made;
 	s64 result;
 
+	task->gained_filter = false;
 	if (refusal && may_be_private && filters_fail_with(refusal, &result))
 		tracee_return(&task->tracee, result);
-	else if (refusal && flow.setup.role->was_made && flow.setup.role->was_made(task))
+	else if (refusal && may_be_late && flow.setup.role->was_made(task))
 		return false;
 	else if (refusal)
 		carry_pseudo(task, ROW_filtered, refusal);

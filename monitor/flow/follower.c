@@ -34,6 +34,13 @@ static void follower_signal(struct task *task)
 		deliver(task, &record, true);
 }
 
+static bool proposal_matches(struct task *task, const Dmvx__Annex *annex)
+{
+	const struct hooks *hooks = hooks_of(&task->call);
+
+	return directory_matches(task, annex) && (!hooks->matches || hooks->matches(task, annex));
+}
+
 /* False if the task has died, as it does if they differ. */
 static bool matches(struct task *task, struct received *record)
 {
@@ -44,7 +51,7 @@ static bool matches(struct task *task, struct received *record)
 	if (type == RECORD_CALL || type == RECORD_ENTRY || type == RECORD_OFFER)
 		outcome = leeway_check(task, record, &theirs);
 	if (outcome == OUTCOME_SAME && type == RECORD_ENTRY &&
-	    !directory_matches(task, record->annex))
+	    !proposal_matches(task, record->annex))
 		outcome = OUTCOME_OTHER_ARGUMENT;
 	if (outcome != OUTCOME_SAME && tracee_answers(&task->tracee))
 		mismatch_raise(task, outcome, record, &theirs);

@@ -2,6 +2,7 @@
 
 #include "engine/arguments.h"
 #include "engine/offer.h"
+#include "monitor/calls/filters.h"
 #include "monitor/flow/lengths.h"
 #include "monitor/flow/own-reads.h"
 #include "monitor/flow/overlays.h"
@@ -96,6 +97,10 @@ enum outcome leeway_check(struct task *task, struct received *record, struct dat
 
 	if (outcome == OUTCOME_OTHER_CALL || record->body.failed)
 		return outcome;
+	if (outcome == OUTCOME_OTHER_ARGUMENT && call->row->hook == HOOK_FILTER &&
+	    filters_differ_only_in_addresses(task, record->bytes + sizeof(record->header),
+					     record->header.entry_size))
+		return OUTCOME_SAME;
 	if (call->flags & RECORD_UNCHECKED && call_puts_out(call))
 		return outcome == OUTCOME_OTHER_ARGUMENT && lengths_alone_differ(task, record)
 			       ? OUTCOME_SAME

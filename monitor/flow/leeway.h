@@ -1,6 +1,6 @@
 /*
- * Where a follower's call may differ from the leader's: in output that is unchecked, and in what it
- * writes to the run's own channels.
+ * Where a follower's call may differ from the leader's: in output that is unchecked, in what it
+ * writes to the run's own channels, and in the addresses that its seccomp filter holds.
  */
 #pragma once
 

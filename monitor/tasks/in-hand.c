@@ -68,4 +68,5 @@ void task_end_call(struct task *task)
 	}
 	task->call.entry = (struct writer){ 0 };
 	task->in_hand.mapped = (struct mapped){ 0 };
+	task->in_hand.values_size = 0;
 }

@@ -93,6 +93,7 @@ struct in_hand {
 	bool is_resized;  /* A follower's buffers have other lengths than the leader's, */
 	u64 leaders_bulk; /* which add up to this. */
 	bool kept_bytes;  /* A follower's write to one of the run's channels has differed. */
+	u32 values_size;  /* Of the array of semctl's GETALL or SETALL, in bytes. */
 	const char *proposed_path;   /* The file that the followers were told an exec will run. */
 	const Dmvx__Control *answer; /* The leader's, to what a follower asked. */
 };
@@ -120,6 +121,7 @@ struct task {
 	u32 new_stream;	   /* A new task's; 0 if it joins its parent's group. */
 	u64 tid_address;   /* Where a new task must find the leader's tid. */
 	struct filters *filters; /* One allocation, which only calls/filters.c can look into. */
+	bool gained_filter;	 /* From another thread, since its last call came to the monitor. */
 	LIST_ENTRY(task) link;
 };
 

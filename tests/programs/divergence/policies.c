@@ -1,4 +1,6 @@
 /* Settings that change which differences are caught, and what happens then. */
+#include <sys/sem.h>
+
 #include "tests/programs/divergence/odd.h"
 
 #define LOCKSTEP_WRITE "--set calls.lockstep=write"
@@ -38,6 +40,16 @@ ODD_CASE(detach, .options = DETACH, .kind = "argument", .detaches = true, .statu
 		CONSUME(i);
 	expect_exit(start_child(take_effect), 0);
 	exit(7);
+}
+
+/* Detached, since a stopped program would leave its set on the host. */
+ODD_CASE(semaphore_values, .options = DETACH, .kind = "argument", .detaches = true)
+{
+	int id = OK(semget(IPC_PRIVATE, 3, 0600));
+
+	OK(semctl(id, 0, SETALL, ((unsigned short[]){ 1, 2, is_odd() })));
+	OK(semctl(id, 0, IPC_RMID));
+	take_effect();
 }
 
 /* The width is fixed, so that only the bytes differ and not their number. */

@@ -269,6 +269,53 @@ ODD_CASE(hides_no_call, .kind = "call")
 	take_effect();
 }
 
+/* Only that very string may be given to chdir, as in Tor's sandbox. */
+static void allow_one_path(const char *path, unsigned number, unsigned error)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 5),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + 4),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)((uintptr_t)path >> 32), 0, 2),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)(uintptr_t)path, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	OK(add_filter(code, LENGTH(code), 0));
+}
+
+CASE(holds_an_address)
+{
+	const char *path = strdup(".");
+
+	allow_one_path(path, SYS_chdir, EDOM);
+	OK(chdir(path));
+	FAILS(chdir("."), EDOM);
+}
+
+ODD_CASE(differs_in_a_number, .kind = "argument")
+{
+	allow_one_path(".", is_odd() ? SYS_chroot : SYS_chdir, EDOM);
+	take_effect();
+}
+
+ODD_CASE(differs_in_an_answer, .kind = "argument")
+{
+	allow_one_path(".", SYS_chdir, is_odd() ? ERANGE : EDOM);
+	take_effect();
+}
+
+ODD_CASE(holds_another_address, .kind = "call")
+{
+	static const char path[] = "./.";
+
+	allow_one_path(is_odd() ? path + 2 : path, SYS_chdir, EDOM);
+	OK(chdir(path));
+	take_effect();
+}
+
 static void die_if_odd(void)
 {
 	answer(SYS_getppid, SECCOMP_RET_KILL_PROCESS, 0);
