@@ -19,6 +19,7 @@ static struct {
 	bool given_up;
 	u64 free_at_ms[FORKS_KILLED_MAX];
 	unsigned forks_killed;
+	unsigned explaining; /* The peers that have raised an alarm, and have yet to describe it. */
 } casualties;
 
 static bool allow_another_guess(const struct process *process)
@@ -149,10 +150,21 @@ void casualty_kill(struct process *process)
 	fibers_resume();
 }
 
-void casualty_note_dissenter(unsigned peer, u32 stream)
+bool casualty_may_have_felled(unsigned peer)
 {
-	struct group *group = group_find(stream);
+	return casualties.explaining & 1U << peer &&
+	       run.policy->on_divergence == ON_DIVERGENCE_RECOVER;
+}
 
+void casualty_heard(unsigned peer, const Dmvx__Divergence *divergence)
+{
+	struct group *group = group_find(divergence->stream);
+
+	if (divergence->unexplained) {
+		casualties.explaining |= 1U << peer;
+		return;
+	}
+	casualties.explaining &= ~(1U << peer);
 	if (!group || !group->casualty.killed)
 		return;
 	group->casualty.dissenters |= 1U << peer;

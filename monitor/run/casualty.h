@@ -18,8 +18,14 @@ bool casualty_is_known(const struct failure *failure);
 struct process *casualty_choose(const struct failure *failure);
 void casualty_kill(struct process *process);
 
-/* That follower has said all that it will about a divergence in the stream. */
-void casualty_note_dissenter(unsigned peer, u32 stream);
+/* After each of a follower's two messages about a divergence has been acted on. */
+void casualty_heard(unsigned peer, const Dmvx__Divergence *divergence);
+
+/*
+ * Whether a variant may be why that follower is lost. Between those messages its monitor reads the
+ * memory of a process under attack, and the run must not go on without it if that brings it down.
+ */
+bool casualty_may_have_felled(unsigned peer);
 
 /* A follower's side. False if it cannot go on without that stream. */
 bool casualty_dissent(const struct failure *failure);

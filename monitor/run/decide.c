@@ -176,10 +176,14 @@ static _Noreturn void end(const struct failure *failure, int status)
 
 void run_decide(const struct failure *failure)
 {
-	int status = run.role->judge(failure);
+	struct failure judged = *failure;
+
+	if (failure->kind == FAILURE_LOST_PEER && casualty_may_have_felled(failure->peer))
+		judged.by_variant = true;
+	int status = run.role->judge(&judged);
 
 	if (status != GO_ON)
-		end(failure, status);
+		end(&judged, status);
 }
 
 void run_lose_peer(unsigned peer, const char *reason)

@@ -69,8 +69,7 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 	case DMVX__CONTROL__BODY_DIVERGENCE:
 		rejoin_date_divergence(peer, message->divergence);
 		divergence_heard(message->divergence);
-		if (!message->divergence->unexplained)
-			casualty_note_dissenter(peer, message->divergence->stream);
+		casualty_heard(peer, message->divergence);
 		break;
 	case DMVX__CONTROL__BODY_FAILURE:
 		run_decide(&(struct failure){ .kind = FAILURE_LOST_PEER,

@@ -12,7 +12,7 @@ from testbed.checks import expect, expect_equal
 from testbed.sandbox import WORK
 
 from .common import (PORT, RECOVER, ask, attack, connect, converse, finish, footprint, is_up,
-                     start)
+                     start, state)
 
 FORKING = "fork", f"tcp={PORT}"
 
@@ -63,11 +63,16 @@ def report_held_up(program):
         yield lambda: fcntl.fcntl(lease, fcntl.F_GETLEASE) != fcntl.F_WRLCK
 
 
-@contextlib.contextmanager
-def follower_stopped(bed):
+def followers_monitor(bed):
     """A local follower's monitor is the child of the leader's."""
     monitors = [process for process in bed.leader.processes() if process.name == "dmvx-monitor"]
     [pid] = [one.pid for one in monitors if one.parent in (other.pid for other in monitors)]
+    return pid
+
+
+@contextlib.contextmanager
+def follower_stopped(bed):
+    pid = followers_monitor(bed)
     os.kill(pid, signal.SIGSTOP)
     yield
     os.kill(pid, signal.SIGCONT)
@@ -101,6 +106,25 @@ def test_nobody_joins_the_killed(bed):
         run.until(lambda: len(run.events("recovered")) == 2, "the newcomer's divergence")
     ask()
     finish(bed, run, 2)
+
+
+def test_follower_lost_over_its_report(bed):
+    """It reads the memory of a variant under attack, so its loss must not end the protection."""
+    program = Path(shutil.copy(bed.build / "tests/recovery/fragile", WORK))
+    bed.link_options.clear()
+    run = bed.start([program, *FORKING], *RECOVER, "--set=failure.on-follower-loss=continue")
+    run.until(is_up, "the server")
+    with connect() as doomed, report_held_up(program) as has_begun:
+        doomed.send(b"hijack\n")
+        run.until(has_begun, "the report to be begun")
+        shutil.copy(bed.build / "tests/recovery/fragile", WORK)
+        os.kill(followers_monitor(bed), signal.SIGKILL)
+    run.until(lambda: run.events("follower-lost"), "the loss")
+    run.until(ask, "an answer")
+    expect_equal(state(bed)["state"], "protected", "the state")
+    run.signal(signal.SIGTERM)
+    run.finish(0, ["divergence", "follower-lost"])
+    bed.expect_nothing_left()
 
 
 def test_a_shells_command(bed):
