@@ -100,6 +100,12 @@ void barrier_recheck(void)
 			fiber_wake(barrier->fiber);
 }
 
+void barrier_ask_afresh(void)
+{
+	FOR_EACH_GROUP (group)
+		group->asked = 0;
+}
+
 void barrier_heard(unsigned peer, const Dmvx__Mark *checked)
 {
 	struct group *group = group_find(checked->stream);

@@ -39,6 +39,9 @@ void sandbox_serve(unsigned peer, const Dmvx__Question *question);
 void barrier_heard(unsigned peer, const Dmvx__Mark *checked);
 void barrier_recheck(void);
 
+/* A follower has joined, which was not asked about any stream while it was behind. */
+void barrier_ask_afresh(void);
+
 /* A signal is about to kill the leader's process. */
 void barrier_before_death(struct tracee *tracee);
 

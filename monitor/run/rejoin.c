@@ -42,6 +42,7 @@ static void on_near(unsigned peer)
 	if (!(peers_behind() & 1U << peer))
 		return;
 	peers_join(peer);
+	barrier_ask_afresh();
 	timeouts_heard(peer);
 	arrears_advance(peer);
 }

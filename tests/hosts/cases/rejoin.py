@@ -265,6 +265,23 @@ def test_one_of_two(bed):
     bed.expect_nothing_left()
 
 
+def test_idle_processes_hold_nobody_up(bed):
+    """Only the follower that stayed was asked about them. Asking in turn would take 0.1 s each."""
+    second = bed.add_follower()
+    with switched(bed, second) as switch:
+        run = start_shell(bed)
+        say(run, f"mkfifo {WORK}/fifo; exec 3<>{WORK}/fifo")
+        with away(switch, run):
+            say(run, "for i in $(seq 40); do read _ <&3 & done; sleep 0.2")
+        start = time.monotonic()
+        say(run, ": >/dev/null")
+        took = time.monotonic() - start
+        expect(took < 2, f"the first lockstep call took {took:.1f} s")
+        say(run, "seq 40 >&3; wait")
+        run.end_input()
+        run.finish(0, LOST)
+
+
 def test_sigterm_meanwhile(bed):
     """The leader waits for nobody. The follower cannot be told, and ends by its own clock."""
     with switched(bed) as switch:
