@@ -169,4 +169,5 @@ void status_stop(void);
 void timeouts_lead(void);
 void timeouts_follow(void);
 void timeouts_heard(unsigned peer);
+void timeouts_reminded(const Dmvx__Mark *mark);
 bool timeouts_is_silent(unsigned peer);

@@ -119,6 +119,7 @@ static void from_leader(unsigned peer, const Dmvx__Control *message)
 		casualty_abandon(message->abandon);
 		break;
 	case DMVX__CONTROL__BODY_ATTENTION:
+		timeouts_reminded(message->attention);
 		watch_attend(message->attention->stream, message->attention->position);
 		break;
 	default:

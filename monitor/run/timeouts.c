@@ -92,12 +92,55 @@ static bool is_overdue(u64 spent, u64 other_spent)
 	return spent > run.policy->timeout_ms + SLOWNESS_MAX * other_spent;
 }
 
+/*
+ * A follower with an empty ring takes it that the leader is the one to wait for. But its variant
+ * can move the cursors past a record or hide it, and then each side would wait for the other for
+ * ever. So a leader that waits says what the follower must have been given by now. One that is
+ * joining may not have been given all.
+ */
+static void remind_followers(const struct group *group)
+{
+	bool waits = group->agreement.task || !count_read(&group->task_count) ||
+		     load_acquire(&group->control->cursors.tail) != group->progress.position;
+
+	if (!waits || peers_live() & peers_late())
+		return;
+	group_flush(group); /* Job control may have halted the task before it woke the connector. */
+	peers_send_mark(DMVX__CONTROL__BODY_ATTENTION,
+			(Dmvx__Mark){ .stream = group->stream,
+				      .has_position = true,
+				      .position = group->progress.position,
+				      .has_duties = true,
+				      .duties = group->entries + group->deaths });
+}
+
+void timeouts_reminded(const Dmvx__Mark *mark)
+{
+	struct group *group = group_find(mark->stream);
+
+	if (!group || !mark->has_duties)
+		return;
+	group->progress.due_position = mark->position;
+	group->progress.due_duties = mark->duties;
+	group_flush(group); /* So that the connector finds a tail that only feigns progress. */
+}
+
+static bool is_awaited(const struct group *group)
+{
+	const struct progress *progress = &group->progress;
+
+	return !group->casualty.dissents &&
+	       (progress->position < progress->due_position ||
+		group->entries_taken + group->deaths < progress->due_duties);
+}
+
 /* One long call can take any amount of system time, so only user time counts. */
 static void time_leader(struct group *group, struct spent spent)
 {
 	struct progress *progress = &group->progress;
 	struct task *holder = group_holder(group);
 
+	remind_followers(group);
 	progress->computing += spent.user;
 	/* Followers wait because they were asked to, and that search has a limit of its own. */
 	if (!spent.user || group->watch.pursuit || progress->computing <= run.policy->timeout_ms)
@@ -147,10 +190,11 @@ static bool awaits_slow_writer(const struct group *group)
 static void time_follower(struct group *group, struct spent spent)
 {
 	struct progress *progress = &group->progress;
-	struct task *busy = group_busy_task(group);
+	struct task *holder = group_holder(group);
 
-	if (load_acquire(&group->control->cursors.head) == progress->position) {
-		if (busy)
+	if (load_acquire(&group->control->cursors.head) == progress->position &&
+	    !is_awaited(group)) {
+		if (group_busy_task(group))
 			progress->computing += larger(spent.all, tick_ms());
 		else
 			report_waiting(group);
@@ -166,9 +210,11 @@ static void time_follower(struct group *group, struct spent spent)
 		spent.all || group->asker || crew_holds_up(group) || awaits_slow_writer(group)
 			? 0
 			: progress->frozen + tick_ms();
-	if (busy && is_overdue(progress->overdue, progress->computing + rejoin_head_start_ms())) {
+	/* Whether or not it says that it is in ipmon, since the variant can write that. */
+	if (holder && holder->tracee.running &&
+	    is_overdue(progress->overdue, progress->computing + rejoin_head_start_ms())) {
 		progress->timed_out = true;
-		tracee_interrupt(&busy->tracee);
+		tracee_interrupt(&holder->tracee);
 	} else if (progress->frozen > run.policy->timeout_ms) {
 		/* A variant can bring this about too: half a record in the stream is enough. */
 		run_decide(&(struct failure){

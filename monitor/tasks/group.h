@@ -20,6 +20,7 @@ struct progress {
 	u64 computing, overdue, frozen;
 	bool reported, timed_out;
 	u64 waited_position, waited_computing; /* From a follower that waits for the leader. */
+	u64 due_position, due_duties;	       /* From a leader that waits for this follower. */
 };
 
 /* Kept by run/casualty.c, for a stream whose process has diverged and is killed alone. */
@@ -42,6 +43,8 @@ struct group {
 	TAILQ_HEAD(, extent) extents;
 
 	u64 entries;	   /* Lockstep calls so far. It makes each proof good for one. */
+	u64 entries_taken; /* A follower's. It counts one that has yet to be answered too. */
+	u64 deaths;	   /* Of processes, as recorded or checked so far. */
 	u64 table_full_at; /* One more than the position after the last such record. */
 	u64 not_found_at;  /* The same for where a loader last failed to open a file. */
 	struct agreement agreement;

@@ -55,3 +55,20 @@ CASE(half_record)
 	}
 	load();
 }
+
+/* Posing as a call, the follower's process is not killed for the record that ends the leader's. */
+CASE(skipped_death)
+{
+	char *window = find_window();
+	volatile struct cursors *cursors = (void *)(window + WINDOW_CONTROL);
+	volatile struct slot *slot = (void *)(window + WINDOW_SLOTS);
+
+	FAILS(rmdir("/nowhere"), ENOENT);
+	if (is_leader()) {
+		put(STDOUT_FILENO, "ready\n");
+		sleep_forever();
+	}
+	slot->in_call = true;
+	for (;;)
+		cursors->tail = cursors->head;
+}

@@ -45,6 +45,17 @@ def test_half_a_record(bed):
                    "--set", "failure.timeout=2s")
 
 
+def test_skipped_death(bed):
+    """The run cannot end until the follower has checked the stream to its end."""
+    bed.link_options.clear()
+    run = bed.start([built(bed, "stray"), "skipped_death"], "--set=failure.timeout=500ms")
+    run.until(run.stdout, "the program to be ready")
+    time.sleep(0.2)
+    run.signal(signal.SIGKILL)
+    run.finish(-signal.SIGKILL, ["divergence"])
+    bed.expect_nothing_left()
+
+
 def test_starved_connector(bed):
     """Its kernel answers for it at first. Then its window fills, and the kernel is quiet too."""
     bed.follower.call("sh", "-c", "echo 4096 65536 65536 >/proc/sys/net/ipv4/tcp_rmem")

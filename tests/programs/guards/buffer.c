@@ -52,10 +52,12 @@ CASE(endless_confirmations, TAMPERS, .ends = true)
 	u8 *ring = (u8 *)find_window() + WINDOW_RING;
 	const struct record forged = { .size = sizeof(forged), .type = RECORD_CONFIRM };
 
-	/* After a lockstep call, and while the leader sleeps, the connector writes nothing. */
+	/* Once the record of the leader's sleep has come, the connector writes nothing more. */
 	FAILS(rmdir("absent"), ENOENT);
 	if (is_leader())
 		sleep_forever();
+	while (control->cursors.head == control->cursors.tail)
+		;
 	for (u64 at = 0; at < RING_SIZE; at += sizeof(forged))
 		memcpy(ring + (control->cursors.tail + at) % RING_SIZE, &forged, sizeof(forged));
 	control->cursors.head = control->cursors.tail - 1;
@@ -72,4 +74,63 @@ CASE(loop_posing_as_call, .monitored_only = true, .kind = "timeout",
 		spin_forever();
 	}
 	take_effect();
+}
+
+#define TIMES_OUT \
+	.monitored_only = true, .kind = "timeout", .options = "--set failure.timeout=400ms"
+
+/* The variants part right after a lockstep call, so the leader's next records are all there is. */
+static bool part_as_leader(void)
+{
+	FAILS(rmdir("absent"), ENOENT);
+	return is_leader();
+}
+
+CASE(followers_loop_posing_as_call, TIMES_OUT)
+{
+	volatile struct slot *slot = (void *)(find_window() + WINDOW_SLOTS);
+
+	if (part_as_leader())
+		take_effect();
+	slot->in_call = true;
+	spin_forever();
+}
+
+/* In the next two the follower's ring looks empty, as if it were waiting for the leader. */
+CASE(skipped_entry, TIMES_OUT)
+{
+	volatile struct cursors *cursors = &find_control()->cursors;
+
+	if (part_as_leader())
+		take_effect();
+	for (;;)
+		cursors->tail = cursors->head;
+}
+
+/* The leader gets to no lockstep call: it waits for room. */
+CASE(hidden_records, TIMES_OUT)
+{
+	static char block[KIBIBYTES(64)];
+	volatile struct cursors *cursors = &find_control()->cursors;
+	int zero = OK(open("/dev/zero", O_RDONLY));
+
+	if (part_as_leader())
+		for (;;)
+			OK(read(zero, block, sizeof(block)));
+	for (;;)
+		cursors->head = cursors->tail;
+}
+
+/* It looks like progress, and by then no record comes that would make the connector look. */
+CASE(creeping_tail, .monitored_only = true, .kind = "tamper|timeout",
+     .options = "--set failure.timeout=400ms")
+{
+	volatile struct cursors *cursors = &find_control()->cursors;
+
+	if (part_as_leader())
+		take_effect();
+	for (long step = 0; step < 200000000; step++)
+		cursors->tail = cursors->head;
+	for (;;)
+		cursors->tail++;
 }
