@@ -37,6 +37,8 @@ static bool monitor_must_look(struct call *call)
 	/* It goes by the file's resolved path whether followers keep a copy. */
 	if (call->row->hook == HOOK_OPEN)
 		return call->seat->plan->has_mirror && !call->in_local_tree;
+	if (call->row->hook == HOOK_CONNECT && call->seat->control->keeper_answers)
+		return true;
 	return (call_needs_file(call) && !(call->file.flags & FILE_KNOWN)) ||
 	       call_may_concern_mapping(call);
 }

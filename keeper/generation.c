@@ -142,9 +142,32 @@ static void leave_the_rest(void)
 	keeper_exit(present.status);
 }
 
+static bool reap_others(void)
+{
+	bool any = false;
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0; any = true)
+		redial_child_ended(pid, status);
+	return any;
+}
+
+/*
+ * A daemon often forks twice. The middle process may fork and end while we look through /proc, and
+ * then we see neither it nor its child. So finding none counts only if no child of ours has ended.
+ */
+static pid_t find_heir(void)
+{
+	pid_t heir;
+
+	while (!(heir = processes_oldest_child()) && reap_others())
+		;
+	return heir;
+}
+
 static void main_ended(int wait_status)
 {
-	pid_t heir = processes_oldest_child();
+	pid_t heir = find_heir();
 
 	keeper.main = 0;
 	present.status = wait_status;
@@ -185,6 +208,9 @@ static void hear_diverged(const struct letter *letter)
 
 	memcpy(&alarm, letter->body, smaller(letter->size, sizeof(alarm)));
 	bans_add(&alarm);
+	/* A program may have clients and never bind: it may have been started with its socket. */
+	if (*alarm.client)
+		generation_serves();
 	if (letter->value == REMEDY_PROCESS) {
 		restarts_log_kill(&alarm);
 		return;

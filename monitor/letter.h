@@ -32,7 +32,7 @@ enum letter_kind {
 	LETTER_STATUS,
 
 	/*
-	 * A call of that task, which the followers have agreed to. The body is its address or path,
+	 * A call of that task, which is about to be made. The body is its address or path,
 	 * and the value its first argument. A socket comes along. The reply's value is the call's
 	 * result, or LETTER_AS_USUAL. For a bind it may bring a socket, and a list of struct
 	 * splice.

@@ -27,6 +27,7 @@ struct control {
 	u64 awaited;	/* A follower's: the leader waits to hear that it has got this far. */
 	u32 file_epoch; /* The leader's. It changes when descriptors must be looked at again. */
 	bool nothing_exposed; /* The leader's: no file has been mapped shared and writable. */
+	bool keeper_answers;  /* The leader's. See monitor/calls/handover.h. */
 	u64 wanting[SLOT_COUNT / 64];
 
 	CACHE_LINE u64 in_process, stalls, confirmations, mispredictions, retries;

@@ -51,7 +51,7 @@ static s64 splice_in(struct task *task, const struct letter *reply)
 	return result < 0 ? result : 0;
 }
 
-/* The address or the path is read from the copy that the followers have agreed to. */
+/* The address or the path is read from the copy that the followers are shown. */
 static bool ask(struct task *task, enum letter_kind kind, struct letter *reply)
 {
 	const struct call *call = &task->call;
@@ -94,6 +94,8 @@ const struct hooks *handover_hooks(const struct call *call, const struct hooks *
 {
 	struct concern *concern = keeper_is_keeping() ? concern_of(call) : NULL;
 
+	if (call->decoded.row == ROW_connect && !concern)
+		call->seat->control->keeper_answers = false;
 	if (!concern)
 		return usual;
 	concern->usual = usual;

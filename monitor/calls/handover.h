@@ -1,4 +1,8 @@
-/* Calls that the keeper may answer, while it holds an earlier generation's listeners. */
+/*
+ * Calls that the keeper may answer, while it holds an earlier generation's listeners. All go in
+ * lockstep but a connect to one of network.peers, which ipmon hands over for as long as the
+ * control page's "keeper_answers" is set.
+ */
 #pragma once
 
 #include "monitor/calls/calls.h"

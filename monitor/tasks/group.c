@@ -9,6 +9,7 @@
 #include "base/compare.h"
 #include "base/order.h"
 #include "base/slab.h"
+#include "monitor/peers/keeper.h"
 #include "monitor/tasks/internal.h"
 
 /* The monitor maps a buffer as a variant does, from WINDOW_KEPT on. */
@@ -83,6 +84,7 @@ struct group *group_create(u32 stream, struct error *error)
 		return NULL;
 	}
 	group->control = (struct control *)(group->buffer + WINDOW_CONTROL - WINDOW_KEPT);
+	group->control->keeper_answers = keeper_is_keeping();
 	connector_open(peers_connector(), stream, group->buffer_fd);
 	watch_new_group(group);
 	return group;

@@ -3,6 +3,7 @@
  *
  * Its arguments are steps, taken in order:
  *   tcp=PORT tcp6=PORT udp=PORT unix=PATH unix=@NAME   listen there
+ *   given=FD    serve on that listener            probe=PORT   exit if a server answers there
  *   early       later sockets get an option, a duplicate and a place in epoll before their bind
  *   reuseport   later sockets share their port
  *   multicast   the last socket joins a group
@@ -93,6 +94,21 @@ static void listen_unix(const char *name)
 	listen_at(SOCK_STREAM, &address, size);
 }
 
+/* Twice, so that the site has been patched. */
+static void probe(const struct sockaddr_in *address)
+{
+	struct sockaddr_in local = *address;
+
+	local.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	for (int i = 0; i < 2; i++) {
+		int fd = MUST(socket(AF_INET, SOCK_STREAM, 0));
+
+		if (!connect(fd, (struct sockaddr *)&local, sizeof(local)))
+			errx(1, "another server listens on port %d", ntohs(local.sin_port));
+		close(fd);
+	}
+}
+
 static void notify(const char *text)
 {
 	struct sockaddr_un address;
@@ -149,6 +165,10 @@ static void take_step(const char *step)
 		listen_at(SOCK_STREAM, &ipv6, sizeof(ipv6));
 	else if (is(step, "unix"))
 		listen_unix(value);
+	else if (is(step, "given"))
+		watch(number);
+	else if (is(step, "probe"))
+		probe(&ipv4);
 	else if (is(step, "multicast"))
 		MUST(setsockopt(last, SOL_IP, IP_ADD_MEMBERSHIP, &group, sizeof(group)));
 	else if (is(step, "pidfile"))

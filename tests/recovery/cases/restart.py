@@ -11,7 +11,7 @@ from testbed.run import DIVERGED
 from testbed.sandbox import WORK, has_other_users
 
 from .common import (PORT, RECOVER, TCP, UDP, ask, attack, connect, converse, dmvx, finish,
-                     footprint, never_refused, start, state, unix)
+                     footprint, is_up, never_refused, start, state, unix)
 
 FILE = WORK / "fragile.sock"
 FLAG = WORK / "flag"
@@ -42,11 +42,12 @@ def test_set_up_before_bind(bed):
     finish(bed, run, 1)
 
 
-def start_script(bed, first, later):
+def start_script(bed, first, later, prefix=()):
     """A server whose steps change once FLAG exists."""
     script = f'if [ -e {FLAG} ]; then exec "$0" {later}; else exec "$0" {first}; fi'
-    run = bed.start(["sh", "-c", script, bed.build / "tests/recovery/fragile"], *RECOVER)
-    run.until(lambda: bed.leader.listens(PORT), "the server")
+    run = bed.start(["sh", "-c", script, bed.build / "tests/recovery/fragile"], *RECOVER,
+                    prefix=prefix)
+    run.until(is_up, "the server")
     FLAG.touch()
     return run
 
@@ -79,6 +80,30 @@ def test_port_of_the_kernels_choice(bed):
     expect(len(bed.leader.text("ss", "-Hltn").splitlines()) <= 10, "old listeners pile up")
 
 
+def test_probe_of_a_listed_back_end(bed):
+    """Such a connect takes the fast path, but not while it would reach a kept listener."""
+    run = start(bed, f"probe={PORT}", f"tcp={PORT}",
+                options=[*RECOVER, f"--set=network.peers=127.0.0.1:{PORT}"])
+    attack(run)
+    expect_equal(run.events("start-failed"), [], "the failed starts")
+    finish(bed, run, 1)
+
+
+def test_serves_without_a_bind(bed):
+    """It is given its socket, as by systemd, and no longer wants the listener that was kept.
+
+    Were its divergences taken for failed starts, five requests would end the service.
+    """
+    give = ("import os, socket, sys; listener = socket.create_server(('127.0.0.1', %d));"
+            "os.dup2(listener.fileno(), 9); os.execv(sys.argv[1], sys.argv[1:])" % PORT)
+    run = start_script(bed, f"given=9 tcp={PORT + 1}", "given=9", ["python3", "-c", give])
+    for _ in range(6):
+        ask("hijack")
+        expect(ask(), "no answer")
+    expect_equal(run.events("start-failed"), [], "the failed starts")
+    finish(bed, run, 6)
+
+
 def test_not_for_another_user(bed):
     if not has_other_users():
         raise Skip("there is no second user here")
@@ -108,6 +133,16 @@ def test_daemon(bed):
     run.signal(signal.SIGHUP)
     run.until(lambda: ask()["hangups"], "the signal to be passed on")
     finish(bed, run, 2)
+
+
+def test_daemon_on_a_crowded_host(bed):
+    """Each process forks and ends in less time than it takes dmvx-run to look through /proc."""
+    crowd = [os.posix_spawn("/bin/true", ["true"], {}) for _ in range(500)]
+    run = start(bed, *["daemon"] * 10, f"tcp={PORT}")
+    for pid in crowd:
+        os.waitpid(pid, 0)
+    expect_equal(state(bed)["pid"], ask()["server"], "the main process")
+    finish(bed, run, 0)
 
 
 def test_other_files_stay(bed):
