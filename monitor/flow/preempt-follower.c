@@ -16,6 +16,7 @@ struct hold {
 	struct pursuit pursuit; /* First, so that the group's pursuit leads here. */
 	struct received question;
 	bool owes_answer;
+	bool has_stayed; /* At the last landmark, because a count said that it was ahead. */
 	struct finding finding;
 	struct landmark landmark;
 };
@@ -121,6 +122,16 @@ static u64 more_time(struct pursuit *pursuit)
 	return next_row(pursuit->task) == ROW_preempted && !timed_out ? EXTENSION : 0;
 }
 
+/* A count that says "ahead" twice running is an inner loop's, which the leader has begun anew. */
+static struct finding run_to_landmark(struct hold *hold)
+{
+	struct finding finding =
+		landmark_seek(&hold->pursuit, &hold->landmark, !hold->has_stayed, more_time);
+
+	hold->has_stayed = finding.kind == FINDING_AHEAD;
+	return finding;
+}
+
 /* If the leader has not waited, and has given this landmark up, a later one must not be overrun. */
 static struct finding seek(struct hold *hold)
 {
@@ -138,7 +149,7 @@ static struct finding seek(struct hold *hold)
 		task_diverge(hold->pursuit.task, DMVX__DIVERGENCE__KIND__TAMPER,
 			     "the leader's stream holds a malformed landmark");
 	else if (next == ROW_unknown || next == ROW_preempted)
-		return landmark_seek(&hold->pursuit, &hold->landmark, more_time);
+		return run_to_landmark(hold);
 	return (struct finding){ .kind = FINDING_MISSED };
 }
 

@@ -19,6 +19,9 @@
 #define DRIFT_OF_SHORT_MAX (40 * MILLISECOND)
 #define DRIFT_DIVISOR 10
 
+/* A busy host may have let one run for this much longer. Too little here risks a false alarm. */
+#define BUSY_DRIFT (100 * MILLISECOND)
+
 /* A follower may spend this many times as long as the leader did, and more after each miss. */
 #define SLOWNESS 2
 #define SLACK (10 * MILLISECOND)
@@ -32,8 +35,10 @@ struct preemption {
 	bool has_objections;
 	u32 objections[SCENE_WORDS]; /* How many each word has raised. */
 	u32 ahead;
+	u64 owed; /* For how long the leader has yet to run at full speed, as a follower has. */
 	unsigned misses;
 	u64 drift, quiet;
+	u64 begun_at;
 	u64 end; /* Of the search, by the leader's clock. What followers waste brings it nearer. */
 	u64 level_at; /* The leader's clock when the followers were last about as far as it. */
 	u64 lead_at;  /* And when it will be ahead of them. */
@@ -75,6 +80,7 @@ void preempt_heard(struct task *task, const Dmvx__Verdict *verdict)
 	preemption->worst = (enum finding_kind)larger(preemption->worst,
 						      smaller(finding.kind, FINDING_DECLINED));
 	preemption->ahead = (u32)larger(preemption->ahead, finding.ahead);
+	preemption->owed = larger(preemption->owed, finding.lead);
 	for (size_t i = 0; i < smaller(finding.objection_count, OBJECTIONS_MAX); i++) {
 		const struct landmark *landmark = &preemption->scout.landmark;
 		const struct scene *scene =
@@ -108,8 +114,8 @@ static enum finding_kind ask(struct preemption *preemption, struct landmark *lan
 }
 
 /*
- * A slow count moves while the leader gets ahead, and then raises no second objection. Any other
- * word merely differs between the variants.
+ * Followers do not object to a slow count, and a fast one is a term by the next try. Any other word
+ * merely differs between the variants.
  */
 static void overrule(const struct preemption *preemption, struct scene *scene)
 {
@@ -128,6 +134,7 @@ static enum finding_kind propose(struct preemption *preemption)
 {
 	struct landmark *landmark = &preemption->scout.landmark;
 	u64 now = pursuit_clock(&preemption->scout.pursuit);
+	u64 left = larger(preemption->end, now + SLACK) - now;
 
 	landmark->tethers = (landmark->repeats || *preemption->scout.polled) &&
 			    tether_is_due(preemption->scout.pursuit.task);
@@ -137,31 +144,43 @@ static enum finding_kind propose(struct preemption *preemption)
 		(SLOWNESS + preemption->misses) * (now - preemption->level_at + preemption->drift -
 						   (landmark->repeats ? 0 : preemption->quiet)) +
 		SLACK;
-	landmark->seek_time =
-		smaller(landmark->seek_time, larger(preemption->end, now + SLACK) - now);
+	landmark->seek_time = smaller(landmark->seek_time, left);
+	landmark->patience =
+		smaller(now - preemption->begun_at + preemption->drift + BUSY_DRIFT, left);
 	landmark->visits_time = preemption->quiet;
 	enum finding_kind kind = ask(preemption, landmark);
 
 	preemption->scout.has_place = preemption->has_objections || kind == FINDING_AHEAD;
 	if (kind == FINDING_AHEAD) {
 		struct pursuit *pursuit = &preemption->scout.pursuit;
-		s64 left = landmark_approach(pursuit, landmark, preemption->ahead);
+		s64 to_go = landmark_approach(pursuit, landmark, preemption->ahead);
 
 		preemption->level_at = pursuit_clock(pursuit);
 		preemption->lead_at =
-			preemption->level_at + (left > 0 ? (u64)left : 0) * preemption->quiet;
+			preemption->level_at + (to_go > 0 ? (u64)to_go : 0) * preemption->quiet;
 		return kind;
 	}
 	/* One that has missed it may have run all that time past it. */
+	u64 overrun = kind == FINDING_MISSED && !landmark->repeats ? landmark->seek_time : 0;
+
 	preemption->level_at = now;
-	preemption->lead_at =
-		now +
-		(kind == FINDING_MISSED && !landmark->repeats ? landmark->seek_time * 3 / 2 : 0);
+	preemption->owed += preemption->owed / 4;
+	preemption->lead_at = now + preemption->owed + overrun * 3 / 2;
 	if (kind == FINDING_MISSED) {
 		preemption->misses++;
 		preemption->end -= smaller(preemption->end, landmark->seek_time);
 	}
 	return kind;
+}
+
+static enum finding_kind draw_level(struct preemption *preemption)
+{
+	struct scout *scout = &preemption->scout;
+	u64 time = smaller(preemption->owed, QUIET_MAX);
+
+	preemption->owed -= time;
+	scout->has_place &= pursuit_hop(&scout->pursuit, time, preemption->quiet);
+	return FINDING_MISSED;
 }
 
 /* One step of the search. Gives FINDING_MISSED if there must be another. */
@@ -180,6 +199,8 @@ static enum finding_kind advance(struct preemption *preemption)
 	/* Asked again each time, since the timeouts allow a follower to wait only so long. */
 	if (ask(preemption, NULL) == FINDING_DECLINED)
 		return FINDING_DECLINED;
+	if (preemption->owed)
+		return draw_level(preemption);
 	if (landmark_choose(scout, preemption->quiet))
 		return is_ahead || scout->landmark.repeats ? propose(preemption) : FINDING_MISSED;
 	/* To some other place. */
@@ -251,7 +272,7 @@ void leader_preempts(struct task *task)
 	*pursuit = (struct pursuit){ .task = task, .carry = carry_stop };
 	preemption->drift =
 		larger(smaller(stretch / 2, DRIFT_OF_SHORT_MAX), stretch / DRIFT_DIVISOR);
-	preemption->level_at = pursuit_clock(pursuit);
+	preemption->level_at = preemption->begun_at = pursuit_clock(pursuit);
 	preemption->lead_at = preemption->level_at + preemption->drift;
 	tether_cut(task);
 	pursuit_begin(pursuit);

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/cleanup.h"
 #include "monitor/tasks/landmark.h"
 
 /* Of fewer, a term may be a multiple by chance. */
@@ -11,6 +12,7 @@
 
 #define STUB_SLOWNESS_MAX 24
 #define HOP_MIN 2
+#define NESTING_MAX 4
 
 /* How much longer than the leader a follower may take over the same visits. */
 #define HOST_SLOWNESS_MAX 8
@@ -25,13 +27,8 @@ struct seeking {
 	/* At the last visit at which the terms held. */
 	struct snapshot snapshot;
 	struct cpu_state cpu;
+	struct scene own;
 };
-
-static void search_free(struct seeking *search)
-{
-	atlas_free(&search->atlas);
-	snapshot_free(&search->snapshot);
-}
 
 bool landmark_is_valid(const struct landmark *landmark)
 {
@@ -144,6 +141,27 @@ static s64 floating_distance(const struct tracee *tracee, const struct cpu_state
 	return (s64)to_go + (to_go < 0 ? -1 : 1);
 }
 
+/*
+ * A term that was added because others came round, and that moves less often than the trap is
+ * visited, is most likely an outer loop's count. It cannot tell where in a pass the task is.
+ */
+static s64 outer_distance(const struct tracee *tracee, const struct cpu_state *cpu,
+			  const struct landmark *landmark, u32 beyond)
+{
+	u64 last = landmark->term_count - 1;
+	u32 own;
+
+	if (landmark->term_count < 2 || !term_read(tracee, cpu, &landmark->terms[last], &own))
+		return 0;
+	s64 change = (s32)(landmark->final_values[last] - landmark->terms[last].value);
+	s64 to_go = (s32)(landmark->terms[last].value + beyond * (u32)change - own);
+
+	if (!change || 2 * (u64)llabs(change) > landmark->visits ||
+	    llabs(to_go / change) > DISTANCE_MAX)
+		return 0;
+	return to_go / change + (to_go * change > 0 ? 1 : -1);
+}
+
 static s64 distance_to_go(const struct tracee *tracee, const struct landmark *landmark, u32 beyond)
 {
 	struct cpu_state cpu;
@@ -164,7 +182,7 @@ static s64 distance_to_go(const struct tracee *tracee, const struct landmark *la
 
 		return to_go / change + (to_go && (to_go < 0) != (change < 0) ? -1 : 1);
 	}
-	return 0;
+	return outer_distance(tracee, &cpu, landmark, beyond);
 }
 
 /* The stub slows the shortest loops many times over, so the task runs without it in small hops. */
@@ -174,9 +192,8 @@ s64 landmark_approach(struct pursuit *pursuit, const struct landmark *landmark, 
 	s64 left = distance_to_go(tracee, landmark, beyond), before = INT64_MAX;
 
 	while (left > HOP_MIN && left <= before) {
-		pursuit_run_free(pursuit, (u64)left * landmark->visits_time / STUB_SLOWNESS_MAX);
-		pursuit->trap.left = 1;
-		if (pursuit_run(pursuit, landmark->visits_time) != CHASE_SPRUNG)
+		if (!pursuit_hop(pursuit, (u64)left * landmark->visits_time / STUB_SLOWNESS_MAX,
+				 landmark->visits_time))
 			return 0;
 		before = left - 1;
 		left = distance_to_go(tracee, landmark, beyond);
@@ -184,27 +201,32 @@ s64 landmark_approach(struct pursuit *pursuit, const struct landmark *landmark, 
 	return left;
 }
 
+static struct finding compare(struct seeking *search, const struct scene *leaders,
+			      const struct finding *earlier)
+{
+	search->own = *leaders;
+	scene_repaint(&search->own, search->pursuit->task, &search->atlas);
+	return scene_compare(leaders, &search->own, earlier);
+}
+
 static struct finding seek_first_visit(struct seeking *search)
 {
 	struct trap *trap = &search->pursuit->trap;
-	struct finding best = { .kind = FINDING_MISSED };
+	struct finding finding = { .kind = FINDING_MISSED };
 
 	for (;;) {
 		trap->left = trap->term_count ? TRAP_NEVER : 1;
 		if (!spring(search))
-			return best;
+			return finding;
 		if (search->landmark->repeats) {
 			if (has_come_round(search))
 				return (struct finding){ .kind = FINDING_FOUND };
 			continue;
 		}
-		struct finding finding = scene_compare(
-			&search->landmark->first, search->pursuit->task, &search->atlas, &best);
-
-		if (!finding.objection_count)
+		finding = compare(search, &search->landmark->first, &finding);
+		/* With only one try, it must not run free and overshoot. */
+		if (!finding.objection_count || !search->more(search->pursuit))
 			return finding;
-		if (!best.objection_count || finding.objection_count < best.objection_count)
-			best = finding;
 	}
 }
 
@@ -226,28 +248,53 @@ static struct finding count_visits(struct seeking *search)
 		if (!term_read(tracee, &search->cpu, &landmark->terms[i], &value) ||
 		    (value != landmark->final_values[i] && landmark->final_values[i] != UNSEEN))
 			return finding;
-	finding = scene_compare(&landmark->final, search->pursuit->task, &search->atlas, &finding);
+	finding = compare(search, &landmark->final, &finding);
 	finding.kind = finding.objection_count ? FINDING_ASTRAY : FINDING_FOUND;
 	return finding;
 }
 
-struct finding landmark_seek(struct pursuit *pursuit, const struct landmark *landmark,
-			     u64 (*more)(struct pursuit *pursuit))
+static struct finding seek_in_pass(struct seeking *search, bool may_stay)
 {
-	__attribute__((cleanup(search_free))) struct seeking search = {
-		pursuit, landmark, more, .deadline = pursuit_clock(pursuit) + landmark->seek_time
-	};
-	atlas_read(&search.atlas, pursuit->task);
-	if (!set_trap(&search))
-		return (struct finding){ .kind = FINDING_MISSED };
+	struct pursuit *pursuit = search->pursuit;
+	const struct landmark *landmark = search->landmark;
 	s64 distance = landmark_approach(pursuit, landmark, 0);
 
 	/* Unless the leader has gone on already: the count may be an inner loop's. */
-	if (distance < 0 && !more(pursuit))
-		return (struct finding){ (u32)-distance, FINDING_AHEAD, .objection_count = 0 };
-	search.deadline = pursuit_clock(pursuit) + landmark->seek_time;
+	if (distance < 0 && may_stay && !search->more(pursuit))
+		return (struct finding){ .ahead = (u32)-distance, .kind = FINDING_AHEAD };
+	search->deadline = pursuit_clock(pursuit) + landmark->seek_time;
 	if (distance > 0)
-		search.deadline += smaller((u64)distance, DISTANCE_MAX) * landmark->visits_time * 2;
-	struct finding finding = seek_first_visit(&search);
-	return finding.kind == FINDING_FOUND && landmark->visits ? count_visits(&search) : finding;
+		search->deadline +=
+			smaller((u64)distance, DISTANCE_MAX) * landmark->visits_time * 2;
+	return seek_first_visit(search);
+}
+
+static struct finding seek(struct seeking *search, bool may_stay)
+{
+	if (!set_trap(search))
+		return (struct finding){ .kind = FINDING_MISSED };
+	struct finding finding = seek_in_pass(search, may_stay);
+
+	for (unsigned depth = 0; depth < NESTING_MAX && finding.objection_count &&
+				 landmark_find_pass(search->pursuit, search->landmark,
+						    &search->atlas, &search->own, &finding);
+	     depth++)
+		finding = seek_in_pass(search, true);
+	return finding.kind == FINDING_FOUND && search->landmark->visits ? count_visits(search)
+									 : finding;
+}
+
+struct finding landmark_seek(struct pursuit *pursuit, const struct landmark *landmark,
+			     bool may_stay, u64 (*more)(struct pursuit *pursuit))
+{
+	AUTO_FREE struct seeking *search = must(malloc(sizeof(*search)));
+
+	*search = (struct seeking){ pursuit, landmark, more,
+				    .deadline = pursuit_clock(pursuit) + landmark->seek_time };
+	atlas_read(&search->atlas, pursuit->task);
+	struct finding finding = seek(search, may_stay);
+
+	atlas_free(&search->atlas);
+	snapshot_free(&search->snapshot);
+	return finding;
 }

@@ -26,6 +26,7 @@ struct landmark {
 	u16 tethers; /* The task keeps a breakpoint there: see flow/tether.c. */
 	u32 repeats; /* The whole state comes round again, so any visit with these terms will do. */
 	u64 seek_time; /* The most that a follower should spend on finding the first visit. */
+	u64 patience;  /* And on finding the pass of an outer loop. */
 	u64 visits, visits_time;
 	u64 term_count;
 	struct term terms[TERMS_MAX];
@@ -41,10 +42,14 @@ static inline u16 number_words(const struct term *term)
 
 #define OBJECTIONS_MAX 28
 
+/* A slow count differs between the variants by no more than this. */
+#define NEAR_MAX 64U
+
 enum finding_kind {
 	FINDING_FOUND,
 	FINDING_ASTRAY, /* It found the first visit, but the further ones led elsewhere. */
 	FINDING_AHEAD,	/* A count shows that it is past the first visit, so it has not moved. */
+	FINDING_PASSED, /* It met the terms in another scene, and has run on to learn why. */
 	FINDING_MISSED,
 	FINDING_DECLINED, /* The task has come to a call, or runs another build. */
 };
@@ -52,6 +57,7 @@ enum finding_kind {
 /* A follower's answer. The objections are the words of the scene that kept it from finding one. */
 struct finding {
 	u32 ahead; /* By about how many times the landmark's further visits. */
+	u32 lead;  /* For how long the leader must run at full speed to draw level. */
 	u16 kind, objection_count;
 	u16 objections[OBJECTIONS_MAX];
 };
@@ -82,14 +88,28 @@ bool landmark_is_valid(const struct landmark *landmark);
  */
 s64 landmark_approach(struct pursuit *pursuit, const struct landmark *landmark, u32 beyond);
 
-/* "more" is asked whenever time is up, and gives how much more to spend. */
+/*
+ * "more" is asked whenever time is up, and gives how much more to spend. Unless it "may_stay", the
+ * task moves even if a count says that it is ahead.
+ */
 struct finding landmark_seek(struct pursuit *pursuit, const struct landmark *landmark,
-			     u64 (*more)(struct pursuit *pursuit));
+			     bool may_stay, u64 (*more)(struct pursuit *pursuit));
+
+/*
+ * landmark-pass.c. For a finding with objections, which were made when the scene was "own". Says
+ * whether the task has caught up with a slow count. If not, it completes the finding.
+ */
+bool landmark_find_pass(struct pursuit *pursuit, const struct landmark *landmark,
+			const struct atlas *atlas, struct scene *own, struct finding *finding);
 
 /* scene.c. What a moving register points to is left out: each variant has other things near it. */
 void scene_take(struct scene *scene, const struct task *task, const struct atlas *atlas,
 		u32 moving);
 
+/* Shows this task in the same parts of the data. */
+void scene_repaint(struct scene *scene, const struct task *task, const struct atlas *atlas);
+u32 scene_distance(const struct scene *one, const struct scene *other, u16 word);
+
 /* A word that is among the objections already need not be near to be one again. */
-struct finding scene_compare(const struct scene *leaders, const struct task *task,
-			     const struct atlas *atlas, const struct finding *earlier);
+struct finding scene_compare(const struct scene *leaders, const struct scene *own,
+			     const struct finding *earlier);

@@ -122,3 +122,10 @@ enum chase pursuit_run_free(struct pursuit *pursuit, u64 time)
 	pursuit->trap.kind = kind;
 	return chase;
 }
+
+bool pursuit_hop(struct pursuit *pursuit, u64 time, u64 patience)
+{
+	pursuit_run_free(pursuit, time);
+	pursuit->trap.left = 1;
+	return pursuit_run(pursuit, patience) == CHASE_SPRUNG;
+}

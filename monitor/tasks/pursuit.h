@@ -30,5 +30,8 @@ u64 pursuit_clock(const struct pursuit *pursuit);
 enum chase pursuit_run(struct pursuit *pursuit, u64 time);
 enum chase pursuit_run_free(struct pursuit *pursuit, u64 time); /* The trap stays as it is. */
 
+/* Runs free for that time, and then to the trap's next visit, if that comes within "patience". */
+bool pursuit_hop(struct pursuit *pursuit, u64 time, u64 patience);
+
 /* The new trap has no terms, and springs at the first visit. */
 void pursuit_move_trap(struct pursuit *pursuit, enum trap_kind kind, u64 address);

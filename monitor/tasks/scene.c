@@ -2,9 +2,6 @@
  * A landmark's terms are those values that the leader saw changing. An outer loop may count so
  * slowly that it saw no change, and then only the scene tells one pass of that loop from the next.
  */
-#include <stdlib.h>
-
-#include "base/cleanup.h"
 #include "monitor/tasks/landmark.h"
 
 #define STACK_WORDS 256 /* These are 64-bit words, and the scene holds their halves. */
@@ -16,11 +13,8 @@
 
 #define SMALL_MAX (1 << 24)
 
-/*
- * A slow count differs by little. What differs by more, or by whole words, is taken for something
- * that was computed from an address.
- */
-#define NEAR_MAX 64U
+/* What differs by a multiple of this is taken for something that was computed from an address. */
+#define ALIGNMENT 16
 
 _Static_assert(2 * (CPU_PC * (1 + POINTEE_WORDS) + STACK_WORDS + STACK_BELOW / 8 +
 		    SCENE_BLOCKS * BLOCK_WORDS) ==
@@ -83,8 +77,17 @@ static struct range static_data(const struct task *task, const struct atlas *atl
 	return (struct range){ 0 };
 }
 
-/* The first ones that hold a small number other than zero. */
-static void choose_blocks(struct scene *scene, const struct task *task, const struct atlas *atlas)
+static bool holds_count(const struct atlas *atlas, const u64 *block)
+{
+	for (unsigned i = 0; i < 2 * BLOCK_WORDS; i++)
+		if (seen(atlas, block[i / 2], i % 2) & ~UNSEEN)
+			return true;
+	return false;
+}
+
+/* The first ones that hold a small number other than zero, and that many others. Gives how many. */
+static size_t choose_blocks(struct scene *scene, const struct task *task, const struct atlas *atlas,
+			    size_t others)
 {
 	struct range data = static_data(task, atlas);
 	u64 size = smaller(data.end - data.start, DATA_SIZE_MAX), words[512];
@@ -94,14 +97,16 @@ static void choose_blocks(struct scene *scene, const struct task *task, const st
 	for (u64 at = 0; at < size && count < SCENE_BLOCKS &&
 			 task_read(task, words, data.start + at, sizeof(words));
 	     at += sizeof(words)) {
-		for (unsigned i = 0; i < 2 * COUNT_OF(words) && count < SCENE_BLOCKS; i++) {
-			u32 block = (u32)((at + i * sizeof(u32)) / BLOCK_SIZE);
+		for (size_t i = 0; i < COUNT_OF(words) && count < SCENE_BLOCKS; i += BLOCK_WORDS) {
+			bool is_other = !holds_count(atlas, &words[i]);
 
-			if ((!count || scene->blocks[count - 1] != block) &&
-			    seen(atlas, words[i / 2], i % 2) & ~UNSEEN)
-				scene->blocks[count++] = block;
+			if (is_other && !others)
+				continue;
+			others -= is_other;
+			scene->blocks[count++] = (u32)(at / BLOCK_SIZE + i / BLOCK_WORDS);
 		}
 	}
+	return count;
 }
 
 static void paint(struct scene *scene, const struct task *task, const struct atlas *atlas,
@@ -125,8 +130,22 @@ static void paint(struct scene *scene, const struct task *task, const struct atl
 
 void scene_take(struct scene *scene, const struct task *task, const struct atlas *atlas, u32 moving)
 {
-	choose_blocks(scene, task, atlas);
+	size_t count = choose_blocks(scene, task, atlas, 0);
+
+	/* A count may still be zero here, and no longer in a follower. */
+	choose_blocks(scene, task, atlas, SCENE_BLOCKS - count);
 	paint(scene, task, atlas, moving);
+}
+
+void scene_repaint(struct scene *scene, const struct task *task, const struct atlas *atlas)
+{
+	paint(scene, task, atlas, 0);
+}
+
+u32 scene_distance(const struct scene *one, const struct scene *other, u16 word)
+{
+	return (u32)smaller(one->words[word] - other->words[word],
+			    other->words[word] - one->words[word]);
 }
 
 static bool has_objected(const struct finding *finding, u16 word)
@@ -137,19 +156,16 @@ static bool has_objected(const struct finding *finding, u16 word)
 	return false;
 }
 
-struct finding scene_compare(const struct scene *leaders, const struct task *task,
-			     const struct atlas *atlas, const struct finding *earlier)
+struct finding scene_compare(const struct scene *leaders, const struct scene *own,
+			     const struct finding *earlier)
 {
-	AUTO_FREE struct scene *own = memcpy(must(malloc(sizeof(*own))), leaders, sizeof(*own));
 	struct finding finding = { .kind = FINDING_FOUND };
 
-	paint(own, task, atlas, 0);
 	for (u16 i = 0; i < SCENE_WORDS && finding.objection_count < OBJECTIONS_MAX; i++) {
-		u64 distance = smaller(leaders->words[i] - own->words[i],
-				       own->words[i] - leaders->words[i]);
+		u64 distance = scene_distance(leaders, own, i);
 
 		if (distance && distance <= NEAR_MAX &&
-		    (distance % sizeof(u64) || has_objected(earlier, i))) {
+		    (distance % ALIGNMENT || has_objected(earlier, i))) {
 			finding.kind = FINDING_MISSED;
 			finding.objections[finding.objection_count++] = i;
 		}

@@ -118,8 +118,6 @@ add_subject(threads RERUN level-none "mutex|cancel" two-followers "\\.(mutex|dat
 add_subject(sandboxes SOURCES divergence/odd.c RERUN remote "hot|traps|kills|an_address")
 add_subject(turns RERUN remote "_stat|in_register|timer|calling|lingering|rounds"
   two-followers "on_heap")
-# On a busy host it can meet the false alarm that docs/turns.md describes.
-set_property(TEST turns.count_nested_slowly APPEND PROPERTY LABELS soak)
 add_subject(prediction)
 add_subject(held)
 add_subject(mirror)

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "tests/programs/check.h"
 
@@ -116,10 +117,10 @@ CASE(count_on_heap, .needs = needs_landmarks)
 	until_stopped(count_on_heap);
 }
 
+static volatile uint64_t rounds;
+
 static uint64_t count_nested(unsigned length)
 {
-	static volatile uint64_t rounds;
-
 	for (; !stop; rounds++)
 		for (volatile unsigned i = 0; i < length; i++)
 			;
@@ -144,6 +145,27 @@ static uint64_t count_long_rounds(void)
 CASE(count_nested_slowly, .needs = needs_landmarks)
 {
 	until_stopped(count_long_rounds);
+}
+
+static unsigned steps_in_70_ms;
+
+/* Too long for the leader to see a second one, and short enough for a busy host to cause drift. */
+static uint64_t count_rounds_of_70_ms(void)
+{
+	return count_nested(steps_in_70_ms);
+}
+
+/* A head start is what a variant has after a busy host has let it run while the other waited. */
+CASE(count_nested_with_follower_ahead, .needs = needs_landmarks)
+{
+	unsigned steps = 20 * 1000 * 1000;
+	clock_t start = clock();
+
+	for (volatile unsigned i = 0; i < steps; i++)
+		;
+	steps_in_70_ms = (unsigned)(0.07 * CLOCKS_PER_SEC / (double)(clock() - start) * steps);
+	rounds = is_leader() ? 0 : 8;
+	until_stopped(count_rounds_of_70_ms);
 }
 
 static uint64_t count_in_floating_point(void)
