@@ -59,6 +59,11 @@ void image_note_call(struct task *task)
 		arbiter_start(task);
 }
 
+void program_take_start_back(void)
+{
+	images.started = false;
+}
+
 bool program_has_started(void)
 {
 	return images.started;

@@ -39,6 +39,9 @@ bool image_in_loader(const struct task *task);
 void image_note_call(struct task *task);
 bool program_has_started(void);
 
+/* The leader's has begun, but a follower's never did, so none of its calls has been agreed. */
+void program_take_start_back(void);
+
 /* What is changed for the length of an exec, to make the kernel choose our base for mappings. */
 struct steering {
 	struct rlimit stack; /* The program's own. */

@@ -163,6 +163,7 @@ int judge_as_follower(const struct failure *failure)
 		log_notice(run.log, "%s", failure->reason);
 		failure_message(&message, failure->reason);
 		MESSAGE_SET(&message.body, by_variant, failure->by_variant);
+		MESSAGE_SET(&message.body, at_start, !program_has_started());
 		peers_send(&message.message);
 	}
 	return own_status(failure);

@@ -72,6 +72,8 @@ static void from_follower(unsigned peer, const Dmvx__Control *message)
 		casualty_heard(peer, message->divergence);
 		break;
 	case DMVX__CONTROL__BODY_FAILURE:
+		if (message->failure->at_start && peers_live() & 1U << peer)
+			program_take_start_back();
 		run_decide(&(struct failure){ .kind = FAILURE_LOST_PEER,
 					      .peer = peer,
 					      .reason = message->failure->reason,
