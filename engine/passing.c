@@ -24,12 +24,19 @@ bool passing_may_wait(const struct call *call)
 		(seat->control->tasks > 1 && seat->slot->quick_calls + 1 >= QUICK_CALLS_MAX));
 }
 
+/* An open waits only for a named pipe, a device or a lease, and a server makes several a request.
+ */
+static bool seldom_waits(const struct call *call)
+{
+	return call_is_quick(call) || call->row->hook == HOOK_OPEN;
+}
+
 static bool passes_turn(const struct call *call)
 {
 	struct slot *slot = call->seat->slot;
 
 	if (!(call->row->flags & ROW_BLOCKS) || call->seat->control->tasks <= 1 ||
-	    (call_is_quick(call) && ++slot->quick_calls < QUICK_CALLS_MAX))
+	    (seldom_waits(call) && ++slot->quick_calls < QUICK_CALLS_MAX))
 		return false;
 	slot->quick_calls = 0;
 	return true;

@@ -51,7 +51,7 @@ void leader_abandons(struct task *task)
 	if (!group->watch.pursuit || group->watch.pursuit->task != task)
 		return;
 	pursuit_end(group->watch.pursuit);
-	watch_note_computing(group);
+	watch_note_computing(group, false);
 	task->seat.slot->recalled = true;
 }
 
@@ -256,7 +256,7 @@ static void pass_turn(const struct scout *scout)
 	    memcmp(before, after, sizeof(before)) != 0)
 		watch_note_waiting(task);
 	else
-		watch_note_computing(task->process->group);
+		watch_note_computing(task->process->group, scout->polls_one_place);
 }
 
 void leader_preempts(struct task *task)

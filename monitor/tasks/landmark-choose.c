@@ -67,6 +67,18 @@ static bool is_written(const struct step *steps, unsigned count, u64 address)
 	return false;
 }
 
+/* A loop that goes through an array reads another place in its next round. */
+static bool polls_again(struct scout *scout, unsigned count)
+{
+	struct step step;
+
+	while (*scout->polled && count-- && trap_step(&scout->pursuit.task->tracee, &step))
+		for (size_t i = 0; step.read && i < POLLED_MAX; i++)
+			if (step.read == scout->polled[i])
+				return true;
+	return false;
+}
+
 /*
  * Notes what a short loop polls, and gives the stack pointer of its outermost frame. What a loop
  * calls is more likely to be used for other things too, and to depend on addresses.
@@ -88,6 +100,7 @@ static u64 look_around(struct scout *scout)
 	for (unsigned i = 0, polled = 0; is_short && i < count && polled < POLLED_MAX; i++)
 		if (steps[i].read && !is_written(steps, count, steps[i].read))
 			scout->polled[polled++] = steps[i].read;
+	scout->polls_one_place = polls_again(scout, count);
 	return sp;
 }
 

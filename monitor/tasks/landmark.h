@@ -70,6 +70,7 @@ struct scout {
 	struct landmark landmark;
 	u64 polled[POLLED_MAX]; /* Addresses that the loop reads and leaves alone, if it is short.
 				 */
+	bool polls_one_place;	/* One of those is the same in each round. */
 	u32 moving; /* A bit for each register that has differed between visits to this place. */
 	bool is_cramped; /* Looking around has failed, as it does in a loop of private calls. */
 	bool has_place;	 /* Otherwise the next attempt chooses a new instruction. */

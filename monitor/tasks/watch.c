@@ -13,6 +13,7 @@
 /* Each preemption of a task that was not just waiting quadruples it, until there is calm. */
 #define PATIENCE_MIN (16 * MILLISECOND)
 #define PATIENCE_MAX (2048 * MILLISECOND)
+#define PATIENCE_MAX_IF_POLLING (256 * MILLISECOND)
 #define CALM_SECONDS 8
 /* Of processor time, so that a loaded host makes no difference. */
 #define OFTEN_SECONDS 1.0
@@ -101,11 +102,12 @@ void watch_note_waiting(struct task *task)
 	task->tether.waited_at = seconds_spent(task);
 }
 
-void watch_note_computing(struct group *group)
+void watch_note_computing(struct group *group, bool may_be_waiting)
 {
 	struct watch *watch = &group->watch;
+	u64 most = may_be_waiting ? PATIENCE_MAX_IF_POLLING : PATIENCE_MAX;
 
-	watch->patience = smaller(larger(4 * patience_of(watch), PATIENCE_MIN), PATIENCE_MAX);
+	watch->patience = smaller(larger(4 * patience_of(watch), PATIENCE_MIN), most);
 	watch->preempted_at = ev_now(tasks.setup.loop);
 }
 

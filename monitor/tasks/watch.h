@@ -52,7 +52,7 @@ u64 watch_stretch(const struct task *task);
 
 /* What a task was found to be doing decides how soon there is another preemption. */
 void watch_note_waiting(struct task *task);
-void watch_note_computing(struct group *group);
+void watch_note_computing(struct group *group, bool may_be_waiting);
 bool watch_waits_often(const struct task *task);
 
 /* Lets job control halt a task that has run on, at the next moment at which it would run. */

@@ -512,3 +512,24 @@ CASE(lingering_close)
 		;
 	join_thread(thread);
 }
+
+static void *open_for_writing(void *unused)
+{
+	nap(20);
+	OK(close(OK(open("fifo", O_WRONLY))));
+	return unused;
+}
+
+/* An open keeps the turn, and this one ends only once the other thread has had it. */
+CASE(open_of_named_pipe, .options = "--set monitor.level=process")
+{
+	OK(mkfifo("fifo", 0600));
+	pthread_t thread = start_thread(open_for_writing, NULL);
+
+	OK(close(OK(open("fifo", O_RDONLY))));
+	join_thread(thread);
+	thread = start_thread(open_for_writing, NULL);
+	nap(60);
+	OK(close(OK(open("fifo", O_RDONLY))));
+	join_thread(thread);
+}
