@@ -40,6 +40,8 @@ void agreement_await(struct task *task, const struct writer *entry)
 	task->in_hand.wants_bytes = flow.setup.sends_mapped_bytes;
 	prove(agreement->proof, group, entry->start, entry->size);
 	record_send(task, entry);
+	/* Only now: a fast follower must not be timed while a slow one leaves no room for it. */
+	group->duties++;
 	group_flush(group);
 	if (task->call.decoded.row == ROW_spin || task->call.decoded.row == ROW_landmark)
 		watch_call_attention(group);

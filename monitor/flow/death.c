@@ -22,7 +22,7 @@ static void end_stream(struct task *seated)
 	/* A follower that has diverged cannot find the stream's end, and is told of it instead. */
 	while (casualty->dissents && !casualty->has_ended)
 		fiber_sleep(POLL_SECONDS);
-	holder->process->group->deaths++;
+	holder->process->group->duties++;
 	group_leave(holder, true);
 }
 

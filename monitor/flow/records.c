@@ -118,7 +118,8 @@ static bool receive_one(struct task *task, struct received *record)
 
 		if (!(is_held_write(task, header) ? copy_and_leave : copy_out)(task, bytes, padded))
 			return false;
-		task->process->group->entries_taken += header->type == RECORD_ENTRY;
+		task->process->group->duties += header->type == RECORD_ENTRY;
+		task->process->group->has_begun = true;
 		/* The variant can write the ring, so the header that was judged is the one used. */
 		record->bytes = memcpy(bytes, header, sizeof(*header));
 		if (parse(task, record))

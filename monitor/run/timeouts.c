@@ -111,14 +111,18 @@ static void remind_followers(const struct group *group)
 				      .has_position = true,
 				      .position = group->progress.position,
 				      .has_duties = true,
-				      .duties = group->entries + group->deaths });
+				      .duties = group->duties });
 }
 
+/*
+ * The leader sends no records until it hears that the stream is open here, so reminders overtake
+ * the first ones, by as long as a slow link takes. After those, none overtakes what it speaks of.
+ */
 void timeouts_reminded(const Dmvx__Mark *mark)
 {
 	struct group *group = group_find(mark->stream);
 
-	if (!group || !mark->has_duties)
+	if (!group || !group->has_begun || !mark->has_duties)
 		return;
 	group->progress.due_position = mark->position;
 	group->progress.due_duties = mark->duties;
@@ -129,9 +133,8 @@ static bool is_awaited(const struct group *group)
 {
 	const struct progress *progress = &group->progress;
 
-	return !group->casualty.dissents &&
-	       (progress->position < progress->due_position ||
-		group->entries_taken + group->deaths < progress->due_duties);
+	return !group->casualty.dissents && (progress->position < progress->due_position ||
+					     group->duties < progress->due_duties);
 }
 
 /* One long call can take any amount of system time, so only user time counts. */

@@ -39,12 +39,12 @@ struct group {
 	struct task *tasks[SLOT_COUNT];
 	struct count task_count;
 	u32 slots_used;
-	bool is_left; /* Its only task is moving to another group. */
+	bool has_begun; /* A follower's: its monitor has taken a record from the stream. */
+	bool is_left;	/* Its only task is moving to another group. */
 	TAILQ_HEAD(, extent) extents;
 
 	u64 entries;	   /* Lockstep calls so far. It makes each proof good for one. */
-	u64 entries_taken; /* A follower's. It counts one that has yet to be answered too. */
-	u64 deaths;	   /* Of processes, as recorded or checked so far. */
+	u64 duties;	   /* Entries and deaths that this monitor has put in the ring, or taken. */
 	u64 table_full_at; /* One more than the position after the last such record. */
 	u64 not_found_at;  /* The same for where a loader last failed to open a file. */
 	struct agreement agreement;

@@ -277,6 +277,20 @@ def test_delayed_link_with_held_output(bed):
     bear_delay(bed, "--set", "monitor.output=held")
 
 
+def soak_new_stream_on_a_slow_link(bed):
+    """The leader's reminders about a child get there long before the child's first records."""
+    with relayed(bed) as relay:
+        run = bed.start(["sh", "-c", "echo ready; read line; (:); exit 0"],
+                        "--set=failure.timeout=400ms")
+        run.until(run.stdout, "the program to be ready")
+        # By small steps, so that the link is never silent.
+        while relay.delay < 0.7:
+            relay.delay += 0.05
+            time.sleep(0.15)
+        run.tell("\n")
+        run.finish(0)
+
+
 def test_link_delayed_past_timeout(bed):
     with relayed(bed) as relay, under_load(bed, *TIMEOUT) as traffic:
         relay.delay = 100 * TIMEOUT_SECONDS
