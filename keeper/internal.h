@@ -93,6 +93,7 @@ struct server_socket {
 	int type;
 	struct sockaddr_storage address;
 	socklen_t address_size;
+	u64 network;	   /* The cookie of its network namespace. */
 	dev_t file_device; /* With file_inode: the file that is a Unix socket's name. */
 	ino_t file_inode;
 	bool spared; /* The program thinks that it has removed that file. */

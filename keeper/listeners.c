@@ -41,6 +41,8 @@ bool listener_describe(int fd, struct server_socket *listener)
 	    getsockname(fd, (struct sockaddr *)&listener->address, &listener->address_size))
 		return false;
 	listener->inode = status.st_ino;
+	getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &listener->network,
+		   &(socklen_t){ sizeof(listener->network) });
 	return true;
 }
 

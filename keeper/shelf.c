@@ -156,6 +156,12 @@ static in_port_t port_of(const struct server_socket *listener)
 		       : ((const struct sockaddr_in *)&listener->address)->sin_port;
 }
 
+static bool have_same_port(const struct server_socket *a, const struct server_socket *b)
+{
+	return a->network == b->network && port_of(a) && port_of(a) == port_of(b);
+}
+
+/* Only a file is the same address in every network namespace. */
 static bool have_same_address(const struct server_socket *a, const struct server_socket *b)
 {
 	struct prefix first, second;
@@ -163,10 +169,10 @@ static bool have_same_address(const struct server_socket *a, const struct server
 	if (a->address.ss_family != b->address.ss_family)
 		return false;
 	if (prefix_of_socket(&a->address, &first) && prefix_of_socket(&b->address, &second))
-		return port_of(a) == port_of(b) && prefix_holds(&first, &second.address);
+		return have_same_port(a, b) && prefix_holds(&first, &second.address);
 	if (path_of(&a->address))
 		return have_same_file(a, b);
-	return a->address_size == b->address_size &&
+	return a->network == b->network && a->address_size == b->address_size &&
 	       !memcmp(&a->address, &b->address, a->address_size);
 }
 
@@ -218,7 +224,7 @@ static bool would_collide(const struct server_socket *kept, const struct server_
 	     socket_option(wanted->fd, SOL_SOCKET, SO_REUSEPORT) == 1))
 		return false;
 	return have_same_address(kept, wanted) ||
-	       (port_of(kept) && port_of(kept) == port_of(wanted) &&
+	       (have_same_port(kept, wanted) &&
 		(listener_is_wildcard(kept) || listener_is_wildcard(wanted)));
 }
 
@@ -272,7 +278,7 @@ static bool reaches(const struct server_socket *wanted, const struct server_sock
 
 	if (have_same_address(kept, wanted))
 		return true;
-	return port_of(kept) && port_of(kept) == port_of(wanted) && listener_is_wildcard(kept) &&
+	return have_same_port(kept, wanted) && listener_is_wildcard(kept) &&
 	       prefix_of_socket(&wanted->address, &to) && prefix_is_loopback(&to);
 }
 

@@ -16,6 +16,7 @@ struct dial {
 	struct link_key key;
 	enum transport transport;
 	bool answered; /* And said no, so that trying again is pointless. */
+	bool full;
 	struct error *error;
 };
 
@@ -49,6 +50,7 @@ static int connect_tcp(struct dial *dial, const struct addrinfo *to, u64 deadlin
 static bool explain(struct dial *dial, enum handshake state)
 {
 	dial->answered = state != HANDSHAKE_CUT && state != HANDSHAKE_FULL;
+	dial->full = state == HANDSHAKE_FULL;
 	switch (state) {
 	case HANDSHAKE_CUT:
 		return fail(dial->error, "hung up during the handshake; is it a dmvxd?");
@@ -136,5 +138,6 @@ struct link *link_connect(const char *address, const char *key_file, enum transp
 	key_wipe(&dial.key);
 	if (!link)
 		fail(error, "follower %s %s", dial.address.name, error->text);
+	errno = dial.full ? EBUSY : 0;
 	return link;
 }

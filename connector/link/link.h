@@ -14,7 +14,7 @@ enum transport {
 /*
  * Connects to dmvxd at HOST[:PORT] and proves both ends with the key. Blocks for at most timeout_ms
  * in one try, and tries again for wait_ms while nobody answers. The link is on TCP until a
- * connector takes it over.
+ * connector takes it over. If dmvxd has its --max-runs, it fails with errno EBUSY.
  */
 struct link *link_connect(const char *address, const char *key_file, enum transport transport,
 			  u32 timeout_ms, u32 wait_ms, struct error *error);

@@ -3,8 +3,11 @@
 #include <errno.h>
 
 #include "base/cleanup.h"
+#include "connector/link/deadline.h"
 #include "monitor/peers/keeper.h"
 #include "monitor/run/internal.h"
+
+#define FULL_RETRY_MS 10
 
 static struct {
 	const struct launch *launch;
@@ -39,14 +42,25 @@ static bool may_go_without(void)
 	return run.policy->on_loss != ON_LOSS_STOP;
 }
 
-/* After a restart clients are waiting, so nobody is waited for who can be done without. */
+/*
+ * After a restart clients are waiting, so nobody is waited for who can be done without. But a dmvxd
+ * may be full only because the last generation's follower has yet to go. Without a wait for that
+ * place, a request that causes a restart could leave the next request unchecked.
+ */
 static struct link *dial(unsigned place, struct error *error)
 {
 	const struct launch *launch = roll.launch;
 	u32 wait_ms = is_restart_of_program() && may_go_without() ? 0 : launch->wait_follower_ms;
+	u64 patience = now_ms() + (is_restart_of_program() ? run.policy->timeout_ms : 0);
 
-	return link_connect(launch->followers[place], launch->key_file, launch->transport,
-			    run.policy->timeout_ms, wait_ms, error);
+	for (;; poll(NULL, 0, FULL_RETRY_MS)) {
+		struct link *link =
+			link_connect(launch->followers[place], launch->key_file, launch->transport,
+				     run.policy->timeout_ms, wait_ms, error);
+
+		if (link || errno != EBUSY || now_ms() >= patience)
+			return link;
+	}
 }
 
 static bool link_kind(struct link *links[], bool local, struct error *error)

@@ -4,6 +4,7 @@
  * Its arguments are steps, taken in order:
  *   tcp=PORT tcp6=PORT udp=PORT unix=PATH unix=@NAME   listen there
  *   given=FD    serve on that listener            probe=PORT   exit if a server answers there
+ *   apart=PORT  a child listens there and on @apart, in a network namespace of its own
  *   early       later sockets get an option, a duplicate and a place in epoll before their bind
  *   reuseport   later sockets share their port
  *   multicast   the last socket joins a group
@@ -18,6 +19,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -28,6 +30,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -109,6 +112,25 @@ static void probe(const struct sockaddr_in *address)
 	}
 }
 
+/* The child lasts as long as its parent, which goes on once the child listens. */
+static void listen_apart(const struct sockaddr_in *address)
+{
+	int ends[2];
+	char byte = 0;
+
+	MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	if (MUST(syscall(SYS_clone, CLONE_NEWNET | SIGCHLD, 0, 0, 0, 0))) {
+		MUST(read(ends[0], &byte, 1));
+		return;
+	}
+	close(ends[0]);
+	poller = MUST(epoll_create1(0));
+	listen_at(SOCK_STREAM, address, sizeof(*address));
+	listen_unix("@apart");
+	MUST(write(ends[1], &byte, 1));
+	_exit(MUST(read(ends[1], &byte, 1)));
+}
+
 static void notify(const char *text)
 {
 	struct sockaddr_un address;
@@ -169,6 +191,8 @@ static void take_step(const char *step)
 		watch(number);
 	else if (is(step, "probe"))
 		probe(&ipv4);
+	else if (is(step, "apart"))
+		listen_apart(&ipv4);
 	else if (is(step, "multicast"))
 		MUST(setsockopt(last, SOL_IP, IP_ADD_MEMBERSHIP, &group, sizeof(group)));
 	else if (is(step, "pidfile"))

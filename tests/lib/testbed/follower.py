@@ -23,11 +23,11 @@ class Follower(Host):
     def output(self) -> Path:
         return WORK / f"dmvxd-{self.address}.out"
 
-    def start_daemon(self, allow: Sequence[str | Path] = ()) -> None:
+    def start_daemon(self, allow: Sequence[str | Path] = (), options: Sequence[str] = ()) -> None:
         """By default it allows the system's programs, the project's, and those in PROGRAMS."""
         allow = allow or ["/usr", "/bin", "/lib", SOURCE, self.build, PROGRAMS]
         command = self.command(self.build / "bin/dmvxd", "--listen", f"{self.address}:{PORT}",
-                               "--key", KEY, "--log", LOG,
+                               "--key", KEY, "--log", LOG, *options,
                                *(word for path in allow for word in ("--allow", path)))
         before = [process.pid for process in self.all_processes()]
         self.output.unlink(missing_ok=True)

@@ -104,6 +104,61 @@ def test_serves_without_a_bind(bed):
     finish(bed, run, 6)
 
 
+def test_socket_file_keeps_its_mode(bed):
+    """A limit that the manual names: the new program's umask does not reach a kept file."""
+    script = f'[ -e {FLAG} ] && umask 077; exec "$0" unix={FILE} tcp={PORT}'
+    run = bed.start(["sh", "-c", f"umask 0; {script}", bed.build / "tests/recovery/fragile"],
+                    *RECOVER)
+    run.until(is_up, "the server")
+    FLAG.touch()
+    attack(run)
+    expect_equal(FILE.stat().st_mode & 0o777, 0o777, "the mode")
+    finish(bed, run, 1)
+
+
+def test_not_for_another_network_namespace(bed):
+    """A child that binds the same addresses there must neither get nor displace a listener."""
+    run = start_script(bed, f"unix=@apart tcp={PORT}", f"apart={PORT} unix=@apart tcp={PORT}")
+    with connect() as attacker, connect() as waiting:
+        converse(attacker, "hijack")
+        expect(converse(waiting), "the client in the backlog got no answer")
+    expect(ask(where=unix("@apart")), "no answer on the abstract socket")
+    expect_equal(run.events("start-failed"), [], "the failed starts")
+    finish(bed, run, 1)
+
+
+def test_dmvxd_is_still_full(bed):
+    """The last generation's follower has the only place, and is slow to go."""
+    bed.follower.stop_daemon()
+    bed.follower.start_daemon(options=["--max-runs=1"])
+    run = start(bed, options=[*RECOVER, "--follower=local",
+                              "--set=failure.on-follower-loss=continue"])
+    old = bed.follower.named("fragile").tracer
+    bed.follower.kill(old, signal.SIGSTOP)
+    ask("hijack")
+    run.until(lambda: "--max-runs" in bed.follower.output.read_text(), "dmvxd to refuse")
+    bed.follower.kill(old, signal.SIGCONT)
+    run.until(lambda: run.events("recovered"), "the recovery")
+    expect_equal(state(bed)["state"], "protected", "the state")
+    finish(bed, run, 1)
+
+
+def test_dmvxd_stays_full(bed):
+    """The wait for a place is bounded. Another run has taken it here."""
+    run = start(bed, options=[*RECOVER, "--follower=local", "--set=failure.timeout=1s",
+                              "--set=failure.on-follower-loss=continue"])
+    bed.follower.stop_daemon()
+    bed.follower.start_daemon(options=["--max-runs=1"])
+    other = bed.start(["sh", "-c", "echo ready; exec cat"])
+    other.until(other.stdout, "the other run")
+    attack(run)
+    expect_in("--max-runs", run.events("follower-lost")[0]["summary"], "the loss")
+    other.end_input()
+    other.finish(0)
+    run.signal(signal.SIGTERM)
+    run.finish(0, ["divergence", "follower-lost"])
+
+
 def test_not_for_another_user(bed):
     if not has_other_users():
         raise Skip("there is no second user here")
