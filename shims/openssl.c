@@ -139,6 +139,20 @@ static entry_fn *prepare(struct entry *entry, const void *caller)
 	}
 #define ENTRY(function) WRAP(function, false)
 
+/*
+ * Some programs go back to this, the library's own generator, if they find another in use. To them
+ * ours is that one. libcrypto itself must get the true answer, or it would pass ours over.
+ */
+EXPORTED const struct rand_method *RAND_OpenSSL(void)
+{
+	static struct entry entry = { .name = "RAND_OpenSSL", .called_under_lock = true };
+	const void *caller = __builtin_return_address(0);
+	entry_fn *real = prepare(&entry, caller);
+	struct segment code = symbols_segment(real);
+
+	return segment_holds(&code, caller) ? (const void *)real(0, 0, 0, 0, 0, 0) : &from_kernel;
+}
+
 /* libssl calls this before anything else, so it covers all of TLS. */
 WRAP(OPENSSL_init_crypto, true)
 

@@ -45,3 +45,12 @@ int by_own_generator(unsigned char *bytes, int size)
 
 	return RAND_status() && RAND_set_rand_method(&sevens) && RAND_bytes(bytes, size) == 1;
 }
+
+/* As Tor does, which trusts no engine. */
+int by_default_generator(unsigned char *bytes, int size)
+{
+	if (!RAND_status() ||
+	    (RAND_get_rand_method() != RAND_OpenSSL() && !RAND_set_rand_method(RAND_OpenSSL())))
+		return 0;
+	return RAND_bytes(bytes, size);
+}
