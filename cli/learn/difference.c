@@ -1,4 +1,5 @@
 /* Decides which setting, if any, may answer a divergence: the narrowest, and in doubt none. */
+#include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
@@ -18,6 +19,7 @@
 struct symptoms {
 	char *summary, *executable, *descriptor;
 	bool in_output;	      /* The variants made the same call, and wrote different bytes. */
+	bool in_mapping;      /* They stored those through a shared mapping of a file. */
 	const char *log;      /* "/dev/stderr" or "/dev/log", if the output went there. */
 	bool on_socket;	      /* Other than the system log's. */
 	bool has_address;     /* A whole one is among what differs. */
@@ -94,6 +96,7 @@ static struct symptoms read_symptoms(const struct lesson *lesson)
 		.executable = field_text(leader, "executable"),
 		.descriptor = field_text(leader, "descriptor"),
 		.in_output = field_is(divergence, "kind", "data"),
+		.in_mapping = field_is(leader, "call_name", "mapped_stores"),
 		.has_address = has_cause(divergence, "leaked-pointer"),
 		.is_text = true,
 		.differs_in_text = true,
@@ -149,13 +152,16 @@ static const char *objection(const struct lesson *lesson, const struct symptoms 
 	return NULL;
 }
 
+/* Or it has gone: programs remove files as they end. One that had gone before has no name to list.
+ */
 static bool is_plain_file(const char *path)
 {
 	static const struct trees kernel = { "/dev\0/proc\0/sys\0" };
 	struct stat status;
 
-	return path[0] == '/' && !trees_hold(&kernel, path) && !lstat(path, &status) &&
-	       S_ISREG(status.st_mode);
+	if (path[0] != '/' || trees_hold(&kernel, path) || strstr(path, " (deleted)"))
+		return false;
+	return lstat(path, &status) ? errno == ENOENT : S_ISREG(status.st_mode);
 }
 
 /* Returns why nothing was added, or NULL. So do the functions below. */
@@ -170,6 +176,16 @@ static const char *relax(struct draft *draft, const char *section, const char *n
 		return "a policy cannot hold the name of the file";
 	complain("added %s.%s = %s. %s", section, name, value, reason);
 	return NULL;
+}
+
+/* A folder that the program has removed was its scratch space, where names may never recur. */
+static const char *relax_file(struct draft *draft, const char *key, const char *path,
+			      const char *finding)
+{
+	AUTO_FREE char *folder = must(strndup(path, (size_t)(strrchr(path, '/') - path)));
+	bool has_gone = *folder && access(folder, F_OK) && errno == ENOENT;
+
+	return relax(draft, "files", key, has_gone ? folder : path, finding);
 }
 
 static bool is_helper(const struct lesson *lesson, const char *executable)
@@ -242,14 +258,19 @@ static const char *answer(struct draft *draft, const struct lesson *lesson,
 
 	if (why_not)
 		return why_not;
+	if (symptoms->in_mapping && symptoms->has_address && is_plain_file(symptoms->descriptor) &&
+	    !trees_hold(&draft->policy.mirror, symptoms->descriptor))
+		return relax_file(
+			draft, "mirror", symptoms->descriptor,
+			"The program keeps an address here, in a file that it has mapped.");
 	if (symptoms->has_address && !symptoms->is_text)
 		return symptoms->among_own_files && draft->policy.own_files != OWN_UNCHECKED
 			       ? relax_own_files(draft, symptoms)
 			       : NOT_TEXT;
 	if (symptoms->in_output && symptoms->has_address &&
 	    (symptoms->log || is_plain_file(symptoms->descriptor)))
-		return relax(draft, "files", "unchecked", symptoms->log ?: symptoms->descriptor,
-			     "The program printed an address to this file.");
+		return relax_file(draft, "unchecked", symptoms->log ?: symptoms->descriptor,
+				  "The program printed an address here.");
 	return relax_layout(draft, lesson, symptoms);
 }
 

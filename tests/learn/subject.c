@@ -86,7 +86,7 @@ static void stat_file(const char *path)
 
 static void remove_file(const char *path)
 {
-	check(unlink(path));
+	check(remove(path));
 }
 
 static void move_here(const char *path)
@@ -140,6 +140,18 @@ static void print_code_pointer(const char *path)
 static void dump_pointer(const char *path)
 {
 	check(write(open_log(path), &path, sizeof(path)));
+}
+
+/* As in the lock file of a database, which its group may use too. */
+static void store_pointer(const char *path)
+{
+	int fd = check(open(path, O_RDWR | O_CREAT, 0660));
+
+	check(ftruncate(fd, sizeof(path)));
+	const char **stored = mmap(NULL, sizeof(path), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	check((long)stored);
+	*stored = path;
 }
 
 /* Too little of an address to be known for one, and with bits that no layout but same-data shares.
@@ -219,6 +231,7 @@ static const struct step {
 	{ "print", print_pointer },
 	{ "print-code", print_code_pointer },
 	{ "dump", dump_pointer },
+	{ "store", store_pointer },
 	{ "dump-middle", dump_middle },
 	{ "challenge", send_challenge },
 	{ "listen", start_listening },

@@ -75,6 +75,25 @@ def test_a_pointer_in_its_own_file(bed):
     bed.start(subject(bed, *steps), "--policy", POLICY).finish()
 
 
+def test_a_pointer_in_a_mapped_file(bed):
+    lock = WORK / "lock"
+    expect_equal(learn_anew(bed, "store", lock), ["level = none", f"mirror = {lock}"], "settings")
+    bed.start(subject(bed, "store", lock), "--policy", POLICY).finish()
+
+
+def test_a_file_that_is_removed_later(bed):
+    steps = "print-code", LOG, "remove", LOG
+    expect_equal(learn_anew(bed, *steps), ["level = none", f"unchecked = {LOG}"], "the settings")
+    bed.start(subject(bed, *steps), "--policy", POLICY).finish()
+
+
+def test_a_folder_that_is_removed_later(bed):
+    folder = WORK / "scratch"
+    folder.mkdir()
+    steps = "print-code", folder / "1", "remove", folder / "1", "remove", folder
+    expect_equal(learn_anew(bed, *steps), ["level = none", f"unchecked = {folder}"], "settings")
+
+
 def test_a_device_is_never_unchecked(bed):
     expect_equal(learn_anew(bed, "print", "/dev/null"), ["layout = same-data", "level = none"],
                  "the settings")
