@@ -1,5 +1,7 @@
 #include "monitor/flow/leeway.h"
 
+#include <fcntl.h>
+
 #include "engine/arguments.h"
 #include "engine/offer.h"
 #include "monitor/calls/filters.h"
@@ -89,6 +91,28 @@ static enum outcome check_write(struct task *task, const struct received *record
 	return OUTCOME_SAME;
 }
 
+/*
+ * The kernel uses one bit of F_SETFD's argument, and Perl passes the address of an empty string for
+ * none. The entry keeps the other bits, because stored recordings have them.
+ */
+static bool sets_same_flag(const struct call *call, struct reader leaders)
+{
+	return get_number(&leaders) == (s32)argument(call, 0) && get_number(&leaders) == F_SETFD &&
+	       !(((u64)get_number(&leaders) ^ argument(call, 2)) & FD_CLOEXEC) && !leaders.failed &&
+	       !leaders.left;
+}
+
+static bool arguments_mean_the_same(struct task *task, const struct received *record)
+{
+	const u8 *entry = record->bytes + sizeof(record->header);
+	u32 size = record->header.entry_size;
+
+	if (task->call.decoded.row == ROW_fcntl_F_SETFD)
+		return sets_same_flag(&task->call, (struct reader){ .at = entry, .left = size });
+	return task->call.row->hook == HOOK_FILTER &&
+	       filters_differ_only_in_addresses(task, entry, size);
+}
+
 enum outcome leeway_check(struct task *task, struct received *record, struct data *theirs)
 {
 	struct call *call = &task->call;
@@ -97,9 +121,7 @@ enum outcome leeway_check(struct task *task, struct received *record, struct dat
 
 	if (outcome == OUTCOME_OTHER_CALL || record->body.failed)
 		return outcome;
-	if (outcome == OUTCOME_OTHER_ARGUMENT && call->row->hook == HOOK_FILTER &&
-	    filters_differ_only_in_addresses(task, record->bytes + sizeof(record->header),
-					     record->header.entry_size))
+	if (outcome == OUTCOME_OTHER_ARGUMENT && arguments_mean_the_same(task, record))
 		return OUTCOME_SAME;
 	if (call->flags & RECORD_UNCHECKED && call_puts_out(call))
 		return outcome == OUTCOME_OTHER_ARGUMENT && lengths_alone_differ(task, record)

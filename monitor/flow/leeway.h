@@ -1,6 +1,7 @@
 /*
  * Where a follower's call may differ from the leader's: in output that is unchecked, in what it
- * writes to the run's own channels, and in the addresses that its seccomp filter holds.
+ * writes to the run's own channels, and in addresses that it gives to a seccomp filter or to
+ * F_SETFD.
  */
 #pragma once
 

@@ -35,6 +35,16 @@ CASE(bits_past_the_count)
 	}
 }
 
+CASE(address_as_descriptor_flags)
+{
+	const long empty = (long)strdup("");
+
+	for (int round = 0; round < ROUNDS; round++) {
+		OK(fcntl(STDIN_FILENO, F_SETFD, empty | round % 2));
+		CHECK(fcntl(STDIN_FILENO, F_GETFD) == round % 2);
+	}
+}
+
 CASE(packet_information)
 {
 	struct endpoint udp = bind_loopback(SOCK_DGRAM);

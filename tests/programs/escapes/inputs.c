@@ -110,3 +110,9 @@ ODD_CASE(capabilities_of_version_1, .kind = "argument")
 	OK(syscall(SYS_capset, &header, &data));
 	take_effect();
 }
+
+ODD_CASE(close_on_exec_among_ignored_bits, .kind = "argument")
+{
+	OK(fcntl(STDIN_FILENO, F_SETFD, (long)strdup("") | is_odd()));
+	take_effect();
+}
