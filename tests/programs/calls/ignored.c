@@ -37,10 +37,10 @@ CASE(bits_past_the_count)
 
 CASE(address_as_descriptor_flags)
 {
-	const long empty = (long)strdup("");
+	const long address = (long)map(PAGE, MAP_PRIVATE, -1);
 
 	for (int round = 0; round < ROUNDS; round++) {
-		OK(fcntl(STDIN_FILENO, F_SETFD, empty | round % 2));
+		OK(fcntl(STDIN_FILENO, F_SETFD, address | round % 2));
 		CHECK(fcntl(STDIN_FILENO, F_GETFD) == round % 2);
 	}
 }

@@ -113,6 +113,6 @@ ODD_CASE(capabilities_of_version_1, .kind = "argument")
 
 ODD_CASE(close_on_exec_among_ignored_bits, .kind = "argument")
 {
-	OK(fcntl(STDIN_FILENO, F_SETFD, (long)strdup("") | is_odd()));
+	OK(fcntl(STDIN_FILENO, F_SETFD, (long)map(PAGE, MAP_PRIVATE, -1) | is_odd()));
 	take_effect();
 }
