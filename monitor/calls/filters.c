@@ -198,13 +198,16 @@ static s64 read_program(struct task *task, u32 *flags, const struct sock_filter 
 	return bpf_is_valid(copy, program.len) ? program.len : -EINVAL;
 }
 
-/* A filter sees 32 bits at a time. The end of a mapping counts, since it may be used as a bound. */
+/*
+ * A filter sees 32 bits at a time. The end of a mapping counts, since it may be used as a bound. A
+ * small number never does, so that the numbers of calls are compared however much is mapped.
+ */
 static bool is_half_an_address(const struct task *task, u32 half)
 {
 	AUTO_FCLOSE FILE *maps = tracee_open_proc(&task->tracee, "maps");
 	struct mapping mapping;
 
-	while (half && mapping_next(maps, &mapping)) {
+	while (half >= ADDRESS_FLOOR && mapping_next(maps, &mapping)) {
 		struct range range = mapping.range;
 
 		if (!window_overlaps(range.start, 1) &&

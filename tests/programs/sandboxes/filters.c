@@ -295,8 +295,11 @@ CASE(holds_an_address)
 	FAILS(chdir("."), EDOM);
 }
 
+/* With so much mapped, every number is the lower half of some address. */
 ODD_CASE(differs_in_a_number, .kind = "argument")
 {
+	CHECK(mmap(NULL, MEBIBYTES(4096), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+	      MAP_FAILED);
 	allow_one_path(".", is_odd() ? SYS_chroot : SYS_chdir, EDOM);
 	take_effect();
 }
