@@ -9,7 +9,9 @@ diversity.builds = any, under which workers always take turns.
 import argparse
 import json
 import os
+import random
 import statistics
+import string
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -69,9 +71,18 @@ def await_rest(processes: list[Process]) -> None:
         time.sleep(0.2)
 
 
+def prose(size: int) -> bytes:
+    """Words that are as unevenly common as a language's, so that gzip shrinks them to a third."""
+    draw = random.Random(size)
+    words = ["".join(draw.choices(string.ascii_lowercase, k=draw.randint(2, 9)))
+             for _ in range(1000)]
+    weights = [1 / rank for rank in range(1, len(words) + 1)]
+    return " ".join(draw.choices(words, weights, k=size)).encode()[:size]
+
+
 def nginx(size: int, directives: str) -> Callable[[Bed, str, int, int], Sample]:
     def measure(bed: Bed, way: str, workers: int, seconds: int) -> Sample:
-        servers.publish(bed, "page.html", size)
+        bed.install(servers.PAGES / "page.html", prose(size))
         server = servers.nginx(bed, workers, f"access_log off; {directives}")
         # With a socket each, the workers share the connections out.
         configuration = Path(server.command[-1])

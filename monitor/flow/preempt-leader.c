@@ -11,7 +11,7 @@
 #include "monitor/flow/preempt.h"
 #include "monitor/tasks/landmark.h"
 
-/* For how long the leader checks that a landmark's first visit is not repeated. */
+/* For how long, at first, the leader checks that a landmark's first visit is not repeated. */
 #define QUIET_MIN (10 * MILLISECOND)
 #define QUIET_MAX (150 * MILLISECOND)
 
@@ -41,7 +41,6 @@ struct preemption {
 	u64 begun_at;
 	u64 end; /* Of the search, by the leader's clock. What followers waste brings it nearer. */
 	u64 level_at; /* The leader's clock when the followers were last about as far as it. */
-	u64 lead_at;  /* And when it will be ahead of them. */
 };
 
 void leader_abandons(struct task *task)
@@ -140,14 +139,13 @@ static enum finding_kind propose(struct preemption *preemption)
 			    tether_is_due(preemption->scout.pursuit.task);
 	overrule(preemption, &landmark->first);
 	overrule(preemption, &landmark->final);
-	landmark->seek_time =
-		(SLOWNESS + preemption->misses) * (now - preemption->level_at + preemption->drift -
-						   (landmark->repeats ? 0 : preemption->quiet)) +
-		SLACK;
+	landmark->seek_time = (SLOWNESS + preemption->misses) *
+				      (now - preemption->level_at + preemption->drift -
+				       (landmark->repeats ? 0 : landmark->visits_time)) +
+			      SLACK;
 	landmark->seek_time = smaller(landmark->seek_time, left);
 	landmark->patience =
 		smaller(now - preemption->begun_at + preemption->drift + BUSY_DRIFT, left);
-	landmark->visits_time = preemption->quiet;
 	enum finding_kind kind = ask(preemption, landmark);
 
 	preemption->scout.has_place = preemption->has_objections || kind == FINDING_AHEAD;
@@ -156,16 +154,17 @@ static enum finding_kind propose(struct preemption *preemption)
 		s64 to_go = landmark_approach(pursuit, landmark, preemption->ahead);
 
 		preemption->level_at = pursuit_clock(pursuit);
-		preemption->lead_at =
-			preemption->level_at + (to_go > 0 ? (u64)to_go : 0) * preemption->quiet;
+		preemption->scout.lead_at =
+			preemption->level_at + (to_go > 0 ? (u64)to_go : 0) * landmark->visits_time;
 		return kind;
 	}
 	/* One that has missed it may have run all that time past it. */
 	u64 overrun = kind == FINDING_MISSED && !landmark->repeats ? landmark->seek_time : 0;
 
 	preemption->level_at = now;
+	preemption->scout.rear = (s64)(now - landmark->visits_time);
 	preemption->owed += preemption->owed / 4;
-	preemption->lead_at = now + preemption->owed + overrun * 3 / 2;
+	preemption->scout.lead_at = now + preemption->owed + overrun * 3 / 2;
 	if (kind == FINDING_MISSED) {
 		preemption->misses++;
 		preemption->end -= smaller(preemption->end, landmark->seek_time);
@@ -188,11 +187,11 @@ static enum finding_kind advance(struct preemption *preemption)
 {
 	struct scout *scout = &preemption->scout;
 	u64 now = pursuit_clock(&scout->pursuit);
-	bool is_ahead = now >= preemption->lead_at;
+	bool is_ahead = now >= preemption->scout.lead_at;
 
 	/* The check should cover all that a follower will run through. */
 	u64 wanted = is_ahead ? now - preemption->level_at + 2 * preemption->drift
-			      : preemption->lead_at - now;
+			      : preemption->scout.lead_at - now;
 
 	preemption->quiet = smaller(larger(wanted, QUIET_MIN), QUIET_MAX);
 
@@ -202,7 +201,8 @@ static enum finding_kind advance(struct preemption *preemption)
 	if (preemption->owed)
 		return draw_level(preemption);
 	if (landmark_choose(scout, preemption->quiet))
-		return is_ahead || scout->landmark.repeats ? propose(preemption) : FINDING_MISSED;
+		return scout->is_ahead || scout->landmark.repeats ? propose(preemption)
+								  : FINDING_MISSED;
 	/* To some other place. */
 	pursuit_run_free(&scout->pursuit, MILLISECOND);
 	return FINDING_MISSED;
@@ -273,7 +273,8 @@ void leader_preempts(struct task *task)
 	preemption->drift =
 		larger(smaller(stretch / 2, DRIFT_OF_SHORT_MAX), stretch / DRIFT_DIVISOR);
 	preemption->level_at = preemption->begun_at = pursuit_clock(pursuit);
-	preemption->lead_at = preemption->level_at + preemption->drift;
+	preemption->scout.lead_at = preemption->level_at + preemption->drift;
+	preemption->scout.rear = (s64)preemption->begun_at - (s64)preemption->drift;
 	tether_cut(task);
 	pursuit_begin(pursuit);
 	enum finding_kind kind = search(preemption, stretch);

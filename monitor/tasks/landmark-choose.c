@@ -6,310 +6,15 @@
  */
 #include <stdlib.h>
 
-#include "base/cleanup.h"
-#include "monitor/tasks/landmark.h"
+#include "monitor/tasks/choosing.h"
 
 #define ROUNDS_MAX 64
-#define STEPS_MAX 48
 #define NEIGHBOURS 6
-#define NEAR_BASE (64 * KIB)
-#define PAGE_OFFSET 0xfffU /* Variants usually agree on these bits of an address. */
-#define COUNT_STEP_MAX (1U << 24)
-
-/* Long enough for a count to stand out from what merely goes to and fro. */
-#define GAP (MILLISECOND / 2)
-
-/* How good a term is likely to be. One that depends on addresses leads no follower anywhere. */
-enum merit {
-	MERIT_NONE,
-	MERIT_POINTER,
-	MERIT_HASH,
-	MERIT_COUNT
-};
-
-struct candidate {
-	struct term term;
-	enum merit merit;
-	unsigned rivals;
-};
-
-struct choosing {
-	struct scout *scout;
-	struct pursuit *pursuit;
-	struct trap *trap;
-	struct task *task;
-	u64 quiet;
-	struct atlas atlas;
-	struct cpu_state then, now;
-	struct snapshot snapshot;
-	bool has_gap; /* More than one round of the loop has passed since the snapshot. */
-	u64 followed; /* The trap stands just after a write to this address. */
-};
 
 static void search_free(struct choosing *search)
 {
 	atlas_free(&search->atlas);
 	snapshot_free(&search->snapshot);
-}
-
-static bool next_visit(struct choosing *search)
-{
-	search->trap->left = 1;
-	return pursuit_run(search->pursuit, search->quiet) == CHASE_SPRUNG;
-}
-
-static bool is_written(const struct step *steps, unsigned count, u64 address)
-{
-	for (const struct step *step = steps; step < steps + count; step++)
-		for (unsigned i = 0; i < step->count; i++)
-			if (address - step->writes[i].address < step->writes[i].size)
-				return true;
-	return false;
-}
-
-/* A loop that goes through an array reads another place in its next round. */
-static bool polls_again(struct scout *scout, unsigned count)
-{
-	struct step step;
-
-	while (*scout->polled && count-- && trap_step(&scout->pursuit.task->tracee, &step))
-		for (size_t i = 0; step.read && i < POLLED_MAX; i++)
-			if (step.read == scout->polled[i])
-				return true;
-	return false;
-}
-
-/*
- * Notes what a short loop polls, and gives the stack pointer of its outermost frame. What a loop
- * calls is more likely to be used for other things too, and to depend on addresses.
- */
-static u64 look_around(struct scout *scout)
-{
-	struct tracee *tracee = &scout->pursuit.task->tracee;
-	u64 sp = registers_sp(&tracee->site), start = registers_pc(&tracee->site);
-	struct step steps[STEPS_MAX / 2];
-	unsigned count = 0;
-	bool is_short = false;
-
-	for (; count < COUNT_OF(steps) && !is_short && trap_step(tracee, &steps[count]); count++) {
-		sp = larger(sp, registers_sp(&tracee->site));
-		/* The first step of a parked task only leaves its call. */
-		is_short = count && registers_pc(&tracee->site) == start;
-	}
-	memset(scout->polled, 0, sizeof(scout->polled));
-	for (unsigned i = 0, polled = 0; is_short && i < count && polled < POLLED_MAX; i++)
-		if (steps[i].read && !is_written(steps, count, steps[i].read))
-			scout->polled[polled++] = steps[i].read;
-	scout->polls_one_place = polls_again(scout, count);
-	return sp;
-}
-
-/*
- * Steps to where a trap fits. If it may look around, it prefers a place where no branch is likely
- * to lead into the middle of the jump: a long instruction, or a branch's own target.
- */
-static bool place_trap(struct choosing *search, bool looks_around)
-{
-	struct tracee *tracee = &search->task->tracee;
-	u64 sp = looks_around ? look_around(search->scout) : 0;
-	u64 pc = registers_pc(&tracee->site), last = pc;
-
-	for (unsigned steps = 0; steps < STEPS_MAX; steps++) {
-		unsigned displaced = stub_displaces(tracee, pc);
-		bool is_good = (displaced == 1 || pc < last) && registers_sp(&tracee->site) >= sp;
-
-		if (displaced && (!looks_around || is_good || steps > STEPS_MAX / 2)) {
-			pursuit_move_trap(search->pursuit, TRAP_STUB, pc);
-			search->scout->moving = 0;
-			snapshot_free(&search->snapshot);
-			return next_visit(search);
-		}
-		if (!trap_step(tracee, &(struct step){ 0 }))
-			return false;
-		last = pc;
-		pc = registers_pc(&tracee->site);
-	}
-	return false;
-}
-
-/* Among equals it draws lots, so that a term which failed is not chosen for ever. */
-static void consider(struct candidate *best, enum merit merit, struct term term)
-{
-	if (merit > best->merit)
-		*best = (struct candidate){ .merit = merit };
-	if (merit == best->merit && !arc4random_uniform(++best->rivals))
-		best->term = term;
-}
-
-static enum merit merit_of(u32 from, u32 to)
-{
-	return smaller(to - from, from - to) < COUNT_STEP_MAX ? MERIT_COUNT : MERIT_HASH;
-}
-
-/* By its distance from a pointer into the same mapping that stands still, or else within its page.
- */
-static void consider_pointer(const struct choosing *search, struct candidate *best, u16 moving)
-{
-	const u64 *then = search->then.general, *now = search->now.general;
-	const struct mapping *mapping = atlas_find(&search->atlas, now[moving]);
-	struct term term = { TERM_LOW, moving, .mask = PAGE_OFFSET };
-	u64 nearest = UINT64_MAX;
-
-	for (s32 base = 0; base < CPU_GENERAL; base++) {
-		u64 distance = smaller(now[moving] - now[base], now[base] - now[moving]);
-
-		if (then[base] == now[base] && distance < nearest && mapping &&
-		    range_holds(atlas_module(&search->atlas, now[moving]), now[base] - 1)) {
-			term = (struct term){ TERM_DISTANCE, moving, base, .mask = ~0U };
-			nearest = distance;
-		}
-	}
-	if ((then[moving] ^ now[moving]) & term.mask)
-		consider(best, MERIT_POINTER, term);
-}
-
-static struct candidate best_register(const struct choosing *search)
-{
-	const struct cpu_state *then = &search->then, *now = &search->now;
-	struct candidate best = { 0 };
-
-	for (u16 i = 0; i < (u16)(2 * CPU_PC + CPU_VECTOR); i++) {
-		u16 half = i % 2, word = (u16)(i - 2 * CPU_PC);
-		bool is_general = i < 2 * CPU_PC;
-		u64 old = is_general ? then->general[i / 2] : 0;
-		u64 new = is_general ? now->general[i / 2] : 0;
-
-		if (!is_general) {
-			memcpy(&old, &then->vector[word - half], sizeof(old));
-			memcpy(&new, &now->vector[word - half], sizeof(new));
-		}
-		u32 from = (u32)(old >> 32 * half), to = (u32)(new >> 32 * half);
-		bool is_address = atlas_shows_address(&search->atlas, new, half) ||
-				  atlas_shows_address(&search->atlas, old, half);
-
-		if (from == to)
-			continue;
-		if (is_address && is_general && !half)
-			consider_pointer(search, &best, i / 2);
-		else if (!is_address && is_general)
-			consider(&best, merit_of(from, to),
-				 (struct term){ half ? TERM_HIGH : TERM_LOW, i / 2, .mask = ~0U });
-		else if (!is_address)
-			consider(&best, MERIT_HASH,
-				 (struct term){ TERM_VECTOR, word, .mask = ~0U });
-	}
-	return best;
-}
-
-static bool add_term(struct choosing *search, struct term term)
-{
-	struct trap *trap = search->trap;
-
-	snapshot_free(&search->snapshot);
-	if (trap->term_count == TERMS_MAX)
-		return false;
-	trap->terms[trap->term_count++] = term;
-	return true;
-}
-
-/* One word of a floating-point number comes back each time that the number has doubled. */
-static bool add_number(struct choosing *search, struct term term)
-{
-	u16 count = number_words(&term);
-
-	term.base = (u16)(term.base & (count == 3 ? ~3 : ~1));
-	for (; count && add_term(search, term); count--)
-		term.base++;
-	return !count;
-}
-
-/* A register that keeps its distance from the address in every variant, or -1. */
-static s32 base_for(const struct choosing *search, u64 address)
-{
-	const u64 *general = search->now.general;
-	struct range module = atlas_module(&search->atlas, address);
-	u64 nearest = INT32_MAX;
-	s32 best = -1;
-
-	if (range_holds(module, general[CPU_PC]))
-		return CPU_PC;
-	for (s32 base = 0; base < CPU_GENERAL; base++) {
-		u64 distance = smaller(address - general[base], general[base] - address);
-		bool is_fixed = (base == CPU_SP || base == CPU_TLS) && distance < NEAR_BASE;
-
-		if ((is_fixed || address == search->followed) && distance < nearest &&
-		    range_holds(module, general[base])) {
-			best = base;
-			nearest = distance;
-		}
-	}
-	return best;
-}
-
-/* Memory that no register leads to is found through the instruction that writes it. */
-static bool use_change(struct choosing *search, const struct change *change)
-{
-	s32 base = base_for(search, change->address);
-
-	if (base >= 0)
-		return add_term(search,
-				(struct term){ TERM_MEMORY, (u16)base,
-					       (s32)(change->address - search->now.general[base]),
-					       .mask = change->is_address ? PAGE_OFFSET : ~0U });
-	search->followed = change->address;
-	pursuit_move_trap(search->pursuit, TRAP_WRITE, change->address);
-	return pursuit_run(search->pursuit, search->quiet) == CHASE_SPRUNG &&
-	       place_trap(search, false);
-}
-
-/* Lets the loop run on for a moment, and then to a visit at which the terms hold again. */
-static bool leave_gap(struct choosing *search)
-{
-	struct trap *trap = search->trap;
-	u32 term_count = trap->term_count;
-
-	search->has_gap = true;
-	trap->term_count = 0;
-	trap->left = TRAP_NEVER;
-	enum chase chase = pursuit_run(search->pursuit, GAP);
-
-	trap->term_count = term_count;
-	trap->left = term_count ? TRAP_NEVER : 1;
-	if (chase == CHASE_TIME_UP)
-		chase = pursuit_run(search->pursuit, search->quiet);
-	/* If the terms no longer come back, any visit will do to begin again. */
-	if (chase == CHASE_TIME_UP) {
-		snapshot_free(&search->snapshot);
-		return next_visit(search);
-	}
-	return chase == CHASE_SPRUNG;
-}
-
-/* The terms have held at a second visit. False if the search cannot go on. */
-static bool tell_apart(struct choosing *search)
-{
-	struct candidate best = best_register(search);
-	struct change change;
-
-	if (best.merit > MERIT_POINTER)
-		return best.term.kind == TERM_VECTOR ? add_number(search, best.term)
-						     : add_term(search, best.term);
-	if (!search->snapshot.bytes) {
-		snapshot_take(&search->snapshot, search->task, &search->atlas);
-		search->has_gap = false;
-		return true;
-	}
-	if (!snapshot_compare(&search->snapshot, search->task, &search->atlas, &change) &&
-	    !memcmp(&search->then, &search->now, sizeof(search->now))) {
-		search->scout->landmark.repeats = true;
-		return true;
-	}
-	if (change.address && !search->has_gap)
-		return leave_gap(search);
-	/* What only goes to and fro may do so at each of a pointer's many values. */
-	if (best.merit && (!change.address || change.is_address || change.step < 3))
-		return add_term(search, best.term);
-	return change.address && use_change(search, &change);
 }
 
 static bool read_terms(struct choosing *search)
@@ -368,6 +73,7 @@ static bool note_first_visit(struct choosing *search)
 		trap->address - code->range.start + (landmark->in_file ? code->offset : 0);
 	landmark->shape = code_shape(&search->task->tracee, trap->address);
 	landmark->visits = 0;
+	landmark->visits_time = search->quiet;
 	landmark->term_count = trap->term_count;
 	memcpy(landmark->terms, trap->terms, sizeof(trap->terms));
 	memset(landmark->final_values, 0, sizeof(landmark->final_values));
@@ -383,13 +89,35 @@ static bool note_final_visit(struct choosing *search)
 	struct trap *trap = search->trap;
 
 	landmark->visits = TRAP_NEVER - trap->left + 1;
-	if (!next_visit(search) || !read_terms(search))
+	if (!choosing_next_visit(search) || !read_terms(search))
 		return false;
 	for (u32 i = 0; i < trap->term_count; i++)
 		landmark->final_values[i] =
 			shows_address(search, &trap->terms[i]) ? UNSEEN : trap->terms[i].value;
 	scene_take(&landmark->final, search->task, &search->atlas, search->scout->moving);
 	return true;
+}
+
+static s32 pace_of(u32 visits[3][TERMS_MAX], u32 term)
+{
+	u32 step = visits[2][term] - visits[1][term];
+
+	return step == visits[1][term] - visits[0][term] ? (s32)step : 0;
+}
+
+/*
+ * A count that has begun anew will soon come round, though it has not yet. A follower that is just
+ * past the first visit would take the next pass for this one, unless the scene tells them apart.
+ */
+static bool hides_outer_loop(const struct choosing *search)
+{
+	const struct landmark *landmark = &search->scout->landmark;
+	u64 last = landmark->term_count - 1;
+	s64 change = (s32)(landmark->final_values[last] - landmark->terms[last].value);
+
+	return change * search->pace < 0 &&
+	       (u64)llabs(search->pace) * landmark->visits < INT32_MAX &&
+	       !scene_shows_count(&landmark->first, &landmark->final);
 }
 
 /*
@@ -401,6 +129,7 @@ static bool leave_likes_behind(struct choosing *search)
 	u64 end = pursuit_clock(search->pursuit) + search->quiet;
 	u32 seen[2 * NEIGHBOURS][TERMS_MAX] = { 0 };
 
+	search->pace = 0;
 	for (unsigned visit = 0; visit < COUNT_OF(seen) && read_terms(search); visit++) {
 		bool is_new =
 			visit >= NEIGHBOURS || (visit && pursuit_clock(search->pursuit) > end);
@@ -409,24 +138,40 @@ static bool leave_likes_behind(struct choosing *search)
 			seen[visit][i] = search->trap->terms[i].value;
 		for (unsigned before = 0; before < visit; before++)
 			is_new &= memcmp(seen[before], seen[visit], sizeof(*seen)) != 0;
+		if (visit > 1)
+			search->pace = pace_of(&seen[visit - 2], search->trap->term_count - 1);
 		if (is_new)
 			break;
-		if (!next_visit(search))
+		if (!choosing_next_visit(search))
 			return false;
 	}
 	return true;
 }
 
-/* Runs until the terms hold again. That does not count at once, as in a function called twice. */
-static enum chase await_recurrence(struct choosing *search, bool skips_neighbours)
+/*
+ * Runs until the terms hold again. That does not count at once, as in a function called twice.
+ * Hopeful terms must stay away for as long as a follower has to go, or it may meet them too early.
+ */
+static enum chase await_recurrence(struct choosing *search, bool is_hopeful)
 {
+	u64 start = pursuit_clock(search->pursuit);
+	s64 way = (s64)start - search->scout->rear;
+	u64 *time = &search->scout->landmark.visits_time;
 	struct trap *trap = search->trap;
 	enum chase chase;
 
+	search->scout->is_ahead = start >= search->scout->lead_at;
+	if (is_hopeful && search->scout->is_ahead && !search->scout->trusts_scene && way > 0)
+		*time = smaller(larger(*time, (u64)way), VISITS_TIME_MAX);
 	trap->left = trap->term_count ? TRAP_NEVER : 1;
 	do
-		chase = pursuit_run(search->pursuit, search->quiet);
-	while (chase == CHASE_SPRUNG && skips_neighbours && TRAP_NEVER - trap->left < NEIGHBOURS);
+		chase = pursuit_run(search->pursuit, *time);
+	while (chase == CHASE_SPRUNG && is_hopeful && TRAP_NEVER - trap->left < NEIGHBOURS);
+	/* Telling such visits apart takes more of them, and they will not come sooner. */
+	if (chase == CHASE_SPRUNG)
+		search->quiet = smaller(
+			larger(search->least_quiet, 2 * (pursuit_clock(search->pursuit) - start)),
+			VISITS_TIME_MAX);
 	return chase;
 }
 
@@ -436,6 +181,31 @@ static void note_moving(struct choosing *search)
 	for (unsigned i = 0; i < CPU_PC; i++)
 		search->scout->moving |= (u32)(search->then.general[i] != search->now.general[i])
 					 << i;
+}
+
+/* The terms have come round. If that took long, it is quicker to leave the passes to the scene. */
+static bool turn_to_scene(struct choosing *search)
+{
+	struct scout *scout = search->scout;
+
+	if (scout->trusts_scene || search->quiet <= 2 * search->least_quiet)
+		return false;
+	scene_take(&scout->landmark.final, search->task, &search->atlas, scout->moving);
+	scout->trusts_scene = scene_shows_count(&scout->landmark.first, &scout->landmark.final);
+	if (scout->trusts_scene)
+		search->quiet = search->least_quiet;
+	return scout->trusts_scene;
+}
+
+/* After a round that has given no landmark. False if the search cannot go on. */
+static bool prepare_next(struct choosing *search, enum chase chase, bool was_hopeful)
+{
+	if (chase != CHASE_SPRUNG) {
+		snapshot_free(&search->snapshot);
+		return chase == CHASE_TIME_UP && choosing_next_visit(search);
+	}
+	note_moving(search);
+	return (was_hopeful && turn_to_scene(search)) || choosing_tell_apart(search);
 }
 
 static bool refine(struct choosing *search)
@@ -451,16 +221,16 @@ static bool refine(struct choosing *search)
 		if (search->scout->landmark.repeats)
 			return is_fit;
 		enum chase chase = is_fit ? await_recurrence(search, is_hopeful) : CHASE_TIME_UP;
+		bool has_held = chase == CHASE_TIME_UP && is_hopeful && is_fit;
 
-		if (chase == CHASE_TIME_UP && is_hopeful && is_fit)
-			return note_final_visit(search);
-		if (chase == CHASE_SPRUNG)
-			note_moving(search);
-		else
-			snapshot_free(&search->snapshot);
-		if (chase == CHASE_SPRUNG ? !tell_apart(search)
-					  : chase != CHASE_TIME_UP || !next_visit(search))
+		if (has_held ? !note_final_visit(search) : !prepare_next(search, chase, is_hopeful))
 			return false;
+		if (!has_held)
+			continue;
+		if (!search->scout->is_ahead || search->quiet == VISITS_TIME_MAX ||
+		    !hides_outer_loop(search))
+			return true;
+		search->quiet = VISITS_TIME_MAX;
 	}
 	return false;
 }
@@ -469,13 +239,13 @@ bool landmark_choose(struct scout *scout, u64 quiet)
 {
 	struct pursuit *pursuit = &scout->pursuit;
 	__attribute__((cleanup(search_free))) struct choosing search = {
-		scout, pursuit, &pursuit->trap, pursuit->task, .quiet = quiet
+		scout, pursuit, &pursuit->trap, pursuit->task, .quiet = quiet, .least_quiet = quiet
 	};
 
 	scout->landmark.repeats = false;
 	atlas_read(&search.atlas, search.task);
-	scout->has_place =
-		(scout->has_place || place_trap(&search, !scout->is_cramped)) && refine(&search);
+	scout->has_place = (scout->has_place || choosing_place_trap(&search, !scout->is_cramped)) &&
+			   refine(&search);
 	scout->is_cramped = !scout->has_place && !scout->is_cramped;
 	return scout->has_place;
 }

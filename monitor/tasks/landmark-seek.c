@@ -32,7 +32,7 @@ struct seeking {
 
 bool landmark_is_valid(const struct landmark *landmark)
 {
-	if (landmark->term_count > TERMS_MAX || landmark->visits_time > 1000 * MILLISECOND)
+	if (landmark->term_count > TERMS_MAX || landmark->visits_time > VISITS_TIME_MAX)
 		return false;
 	for (u64 i = 0; i < landmark->term_count; i++)
 		if (!term_is_valid(&landmark->terms[i]))

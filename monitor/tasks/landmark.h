@@ -13,6 +13,8 @@
 #define SCENE_WORDS 2880
 #define UNSEEN 0x80000000U
 
+#define VISITS_TIME_MAX (1000 * MILLISECOND)
+
 struct scene {
 	u32 blocks[SCENE_BLOCKS]; /* Which parts of the executable's data it shows. */
 	u32 words[SCENE_WORDS];
@@ -70,13 +72,18 @@ struct scout {
 	struct landmark landmark;
 	u64 polled[POLLED_MAX]; /* Addresses that the loop reads and leaves alone, if it is short.
 				 */
-	bool polls_one_place;	/* One of those is the same in each round. */
+	bool is_short;
+	bool polls_one_place; /* One of those is the same in each round. */
+	s64 rear;	      /* By this task's clock, the furthest back that a follower may be. */
+	u64 lead_at;	      /* And when it will be ahead of them all. */
+	bool trusts_scene;    /* It has been seen to count the passes of a slow outer loop. */
+	bool is_ahead;	      /* The landmark's first visit came after that. */
 	u32 moving; /* A bit for each register that has differed between visits to this place. */
 	bool is_cramped; /* Looking around has failed, as it does in a loop of private calls. */
 	bool has_place;	 /* Otherwise the next attempt chooses a new instruction. */
 };
 
-/* Leaves the task at a landmark whose first visit was not repeated in that much time. */
+/* Leaves the task at a landmark whose first visit was not repeated in at least that much time. */
 bool landmark_choose(struct scout *scout, u64 quiet);
 
 /* landmark-seek.c: a follower's side. */
@@ -109,6 +116,7 @@ void scene_take(struct scene *scene, const struct task *task, const struct atlas
 
 /* Shows this task in the same parts of the data. */
 void scene_repaint(struct scene *scene, const struct task *task, const struct atlas *atlas);
+bool scene_shows_count(const struct scene *one, const struct scene *next); /* Of the passes. */
 u32 scene_distance(const struct scene *one, const struct scene *other, u16 word);
 
 /* A word that is among the objections already need not be near to be one again. */

@@ -58,10 +58,7 @@ static void put_memory(struct painter *painter, u64 from, u64 end, size_t count)
 static void put_pointee(struct painter *painter, u64 pointer, size_t count)
 {
 	const struct mapping *mapping = atlas_find(painter->atlas, pointer);
-	bool is_bss = mapping && mapping > painter->atlas->mappings && *mapping[-1].name == '/' &&
-		      mapping[-1].range.end == mapping->range.start;
-
-	bool is_data = mapping && mapping->writable && *mapping->name != '/' && !is_bss;
+	bool is_data = mapping && mapping->writable && !atlas_is_static(painter->atlas, pointer);
 
 	put_memory(painter, pointer, is_data ? mapping->range.end : 0, count);
 }
@@ -146,6 +143,20 @@ u32 scene_distance(const struct scene *one, const struct scene *other, u16 word)
 {
 	return (u32)smaller(one->words[word] - other->words[word],
 			    other->words[word] - one->words[word]);
+}
+
+/* What a register points to is less likely to be a count than a mark of an allocator's. */
+bool scene_shows_count(const struct scene *one, const struct scene *next)
+{
+	const unsigned for_each = 2 * (1 + POINTEE_WORDS);
+	bool is_alike = !memcmp(one->blocks, next->blocks, sizeof(one->blocks));
+	u16 count = is_alike ? SCENE_WORDS : SCENE_WORDS - 2 * SCENE_BLOCKS * BLOCK_WORDS;
+
+	for (u16 i = 0; i < count; i++)
+		if ((i >= CPU_PC * for_each || !(i % for_each)) &&
+		    scene_distance(one, next, i) == 1)
+			return true;
+	return false;
 }
 
 static bool has_objected(const struct finding *finding, u16 word)

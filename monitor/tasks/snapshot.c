@@ -11,6 +11,7 @@
 #define PAGE_OF_FILE (1ULL << 61)
 #define MAPPING_SIZE_MAX (4 * GIB) /* Asking about the pages of a larger one takes too long. */
 #define PIECE_SIZE (256 * KIB)
+#define STATIC_DISCOUNT 8
 #define COUNT_MAX (1U << 30)
 
 void atlas_read(struct atlas *atlas, const struct task *task)
@@ -77,6 +78,15 @@ struct range atlas_module(const struct atlas *atlas, u64 address)
 	if (last + 1 < end && !*last[1].name && last[1].range.start == last->range.end)
 		last++;
 	return (struct range){ first->range.start, last->range.end };
+}
+
+bool atlas_is_static(const struct atlas *atlas, u64 address)
+{
+	const struct mapping *mapping = atlas_find(atlas, address);
+	bool is_bss = mapping && mapping > atlas->mappings && *mapping[-1].name == '/' &&
+		      mapping[-1].range.end == mapping->range.start;
+
+	return is_bss || (mapping && *mapping->name == '/');
 }
 
 /* A program may have stored a number over one half of a stale pointer, so each is judged alone. */
@@ -183,6 +193,12 @@ void snapshot_free(struct snapshot *snapshot)
 	*snapshot = (struct snapshot){ 0 };
 }
 
+/* In an executable that is not position-independent, an address is as small as a count. */
+static bool may_be_low_address(const struct atlas *atlas, u32 value)
+{
+	return !(value % sizeof(u64)) && atlas_find(atlas, value);
+}
+
 /*
  * A count has moved further than a flag or a reference count has. Larger numbers may be hashes
  * of addresses, so they are the second choice, and addresses are the last.
@@ -192,12 +208,16 @@ static void weigh(struct change *best, const struct atlas *atlas, u64 address, u
 	for (unsigned half = 0; half < 2; half++) {
 		u32 from = (u32)(old >> 32 * half), to = (u32)(new >> 32 * half);
 		u32 step = (u32)smaller(to - from, from - to);
+		bool may_count = step < COUNT_MAX / 16 && (to < COUNT_MAX || !(new >> 32)) &&
+				 !may_be_low_address(atlas, from) && !may_be_low_address(atlas, to);
+		/* It may have counted since the start, and some of that depended on addresses. */
+		u32 worth = step > STATIC_DISCOUNT && atlas_is_static(atlas, address)
+				    ? (u32)larger(step / STATIC_DISCOUNT, STATIC_DISCOUNT)
+				    : step;
 		struct change change = { address + half * sizeof(u32),
 					 atlas_shows_address(atlas, new, half) ||
 						 atlas_shows_address(atlas, old, half),
-					 step < COUNT_MAX / 16 && (to < COUNT_MAX || !(new >> 32))
-						 ? step
-						 : 1 };
+					 may_count ? worth : 1 };
 
 		if (step && (!best->address || change.is_address < best->is_address ||
 			     (change.is_address == best->is_address && change.step > best->step)))

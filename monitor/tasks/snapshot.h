@@ -20,6 +20,7 @@ struct range atlas_module(const struct atlas *atlas, u64 address);
 
 /* Whether that half of the word is a part of an address, and so differs between variants. */
 bool atlas_shows_address(const struct atlas *atlas, u64 word, unsigned half);
+bool atlas_is_static(const struct atlas *atlas, u64 address); /* In a module, or its bss. */
 
 /* Of more than this, the largest mappings are left out. */
 #define SNAPSHOT_SIZE_MAX (256 * MIB)

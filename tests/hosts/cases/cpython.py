@@ -9,6 +9,16 @@ from testbed.sandbox import WORK
 
 PYTHON = "/usr/bin/python3"
 SUITES = "test_os", "test_signal", "test_threading", "test_subprocess", "test_select"
+NESTED = """
+import signal, sys
+passes = i = 0
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(print(passes, i)))
+print("counting")
+while True:
+    for i in range({steps}):
+        pass
+    passes += 1
+"""
 COUNTING = """
 import signal
 count, going = 0, True
@@ -70,6 +80,23 @@ def test_count_until_terminated(bed):
     run.until(lambda: run.stdout() or None, "the loop to start")
     run.stop()
     expect(int(run.stdout().split()[1]) >= 0, "no count was printed")
+
+
+def soak_count_until_terminated(bed):
+    """CPython's own count of changes to dictionaries differs by one in about half of all runs."""
+    for _ in range(40):
+        test_count_until_terminated(bed)
+
+
+def soak_nested_count_until_terminated(bed):
+    """The outer count lies outside the scene, and the passes are about as long as a check."""
+    need_landmarks()
+    for steps in 3 * list(range(1_000_000, 9_000_000, 1_000_000)):
+        run = bed.start([PYTHON, "-Suc", NESTED.format(steps=steps)],
+                        "--set=diversity.layout=congruent")
+        run.until(lambda: run.stdout() or None, "the loop to start")
+        run.stop()
+        expect(int(run.stdout().split()[1]) >= 0, "no count was printed")
 
 
 def soak_suites(bed):
