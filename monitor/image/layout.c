@@ -21,11 +21,20 @@ struct mappings {
 	struct range ranges[START_MAPPINGS_MAX];
 };
 
+/*
+ * Unloading is not seen, so a program that reloads its plug-ins fills the list. The first half
+ * stays, since it holds the executable and the libraries that came with that.
+ */
 void layout_add_module(struct process *process, u64 start, u64 size)
 {
 	struct image *image = process->image;
+	u64 place = image->module_count++, half = MODULES_MAX / 2;
 
-	image->modules[image->module_count++ % MODULES_MAX] = (struct range){ start, start + size };
+	for (struct range *old = image->modules; old < image->modules + MODULES_MAX; old++)
+		if (old->start < start + size && start < old->end)
+			*old = (struct range){ 0 };
+	image->modules[place < half ? place : half + place % half] =
+		(struct range){ start, start + size };
 }
 
 static const u64 identities[] = { AT_UID, AT_EUID, AT_GID, AT_EGID, AT_SECURE };
