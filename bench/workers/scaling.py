@@ -12,6 +12,7 @@ import os
 import random
 import statistics
 import string
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from testbed.checks import PATIENCE, expect, skipping
 from testbed.processes import Process, living
 from testbed.run import Run
 
+BURST = 64  # Requests for each worker.
 WAYS: dict[str, list[str]] = {"native": [], "at once": [], "turns": ["--set=diversity.builds=any"]}
 
 
@@ -80,7 +82,8 @@ def prose(size: int) -> bytes:
     return " ".join(draw.choices(words, weights, k=size)).encode()[:size]
 
 
-def nginx(size: int, directives: str) -> Callable[[Bed, str, int, int], Sample]:
+def nginx(size: int, directives: str, load: Callable[[Bed, int, int], tuple[int, float]]
+          ) -> Callable[[Bed, str, int, int], Sample]:
     def measure(bed: Bed, way: str, workers: int, seconds: int) -> Sample:
         bed.install(servers.PAGES / "page.html", prose(size))
         server = servers.nginx(bed, workers, f"access_log off; {directives}")
@@ -107,7 +110,7 @@ def nginx(size: int, directives: str) -> Callable[[Bed, str, int, int], Sample]:
     return measure
 
 
-def load(bed: Bed, workers: int, seconds: int) -> tuple[int, float]:
+def steady_load(bed: Bed, workers: int, seconds: int) -> tuple[int, float]:
     output = bed.client.text(
         "wrk", "-t1", f"-c{max(16, 2 * workers)}", f"-d{seconds}s", f"--timeout={PATIENCE:.0f}s",
         "--header", "Accept-Encoding: gzip", "--script",
@@ -116,13 +119,26 @@ def load(bed: Bed, workers: int, seconds: int) -> tuple[int, float]:
     summary = json.loads(output.splitlines()[-1])
     errors = summary["refused"] + summary["dropped"]
     if not summary["requests"] and not errors and seconds < PATIENCE / 2:
-        return load(bed, workers, 2 * seconds)  # The machine is very busy.
+        return steady_load(bed, workers, 2 * seconds)  # The machine is very busy.
     expect(summary["requests"] and not errors, f"wrk met errors, or got no reply:\n{output}")
     return summary["requests"], summary["seconds"]
 
 
-LOADS = {"counting": counting, "gzip": nginx(64 << 10, "gzip on; gzip_comp_level 6;"),
-         "small": nginx(4 << 10, "")}
+def short_bursts(bed: Bed, workers: int, seconds: int) -> tuple[int, float]:
+    """A worker can be 8 MiB ahead of its follower, which is about a hundred compressed pages."""
+    requests, took = 0, 0.0
+    while took < seconds:
+        await_rest(bed.follower.processes())
+        took += float(bed.client.text(sys.executable, Path(__file__).with_name("burst.py"),
+                                      clients.url(bed, "page.html"), str(max(16, 2 * workers)),
+                                      str(BURST * workers), timeout=PATIENCE))
+        requests += BURST * workers
+    return requests, took
+
+
+LOADS = {"counting": counting,
+         "gzip": nginx(64 << 10, "gzip on; gzip_comp_level 6;", short_bursts),
+         "small": nginx(4 << 10, "", steady_load)}
 ROWS = [f"{name}/{workers}" for name in LOADS for workers in (1, 2, 8, 32)]
 
 
