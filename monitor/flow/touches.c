@@ -28,6 +28,9 @@
 #define SECONDS_TO_PAY_ONE 0.02
 #define PAUSE_SECONDS 0.0005
 
+/* Of processor time. Less may be an ordinary scan of that memory, which ends by itself. */
+#define SIGNAL_WAIT_SECONDS 0.05
+
 #define POLL_SECONDS 0.0005
 
 /* A probe undoes every patch, and nobody waits for this task but a signal. So that can wait. */
@@ -76,7 +79,10 @@ static void review(struct task *task)
 
 	density->processor_time = (double)watch_clock(task) / 1e6;
 	density->time = ev_time();
-	density->had_signal = task->tracee.signals.deferred;
+	density->signal_since =
+		task->tracee.signals.deferred
+			? (last.signal_since > 0 ? last.signal_since : density->processor_time)
+			: 0;
 	bool is_dense =
 		density->processor_time - last.processor_time < touches * DENSE_SECONDS_PER_TOUCH;
 
@@ -85,7 +91,8 @@ static void review(struct task *task)
 	touch_of(task)->budget = BUDGET;
 	if (density->debt > DEBT_MAX)
 		crews_fall_back(task, "they use that memory too densely");
-	else if (density->had_signal && last.had_signal)
+	else if (density->signal_since > 0 &&
+		 density->processor_time - density->signal_since > SIGNAL_WAIT_SECONDS)
 		crews_fall_back(task, "one of them kept using that memory while a signal waited");
 	else if (is_dense)
 		fiber_sleep(PAUSE_SECONDS);
@@ -169,6 +176,7 @@ void touches_before_call(struct task *task)
 
 	if (!crew_is_guarded(task->process))
 		return;
+	crew_density(task->process)->signal_since = 0;
 	if (!touch_of(task)->spans_call)
 		end_touch(task);
 	/* Patching a call's site takes decoding the function around it. */

@@ -27,7 +27,8 @@ struct crew {
 struct density {
 	double processor_time, time; /* At the last review. */
 	double debt;
-	bool had_signal;
+	double signal_since; /* The processor time of the first review that a signal waited at, or
+				0. */
 };
 
 /* crew.c. NULL if the process is in none. It stays in its crew until it execs or ends. */

@@ -334,6 +334,25 @@ CASE(signal_reaches_a_loop_of_touches, FALL_BACK("signal"))
 	expect_exit(start_child(wait_for_alarm), 0);
 }
 
+/* As when a reload meets a worker that is going through the scoreboard for a status page. */
+static void scan_while_signal_waits(void)
+{
+	handle(SIGALRM, count_signal, 0);
+	for (int round = 0; round < 4; round++) {
+		alarm_once(1000);
+		compute(3000);
+		for (int i = 0; i < 13000; i++)
+			++*shared;
+		getppid();
+	}
+}
+
+CASE(signal_waits_for_a_scan, STAY_PARALLEL)
+{
+	make_shared();
+	expect_exit(start_child(scan_while_signal_waits), 0);
+}
+
 /* Each signal waits through a computation and some touches, until the next call. */
 static void touch_while_signal_waits(void)
 {
