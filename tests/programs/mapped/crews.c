@@ -342,7 +342,7 @@ static void scan_while_signal_waits(void)
 		alarm_once(1000);
 		compute(3000);
 		for (int i = 0; i < 13000; i++)
-			++*shared;
+			__atomic_fetch_add(&shared[20], 1, __ATOMIC_RELAXED);
 		getppid();
 	}
 }
