@@ -30,9 +30,9 @@ void layout_add_module(struct process *process, u64 start, u64 size)
 	struct image *image = process->image;
 	u64 place = image->module_count++, half = MODULES_MAX / 2;
 
-	for (struct range *old = image->modules; old < image->modules + MODULES_MAX; old++)
-		if (old->start < start + size && start < old->end)
-			*old = (struct range){ 0 };
+	for (u64 i = 0; i < smaller(place, MODULES_MAX); i++)
+		if (image->modules[i].start < start + size && start < image->modules[i].end)
+			image->modules[i] = (struct range){ 0 };
 	image->modules[place < half ? place : half + place % half] =
 		(struct range){ start, start + size };
 }

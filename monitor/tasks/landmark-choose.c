@@ -208,6 +208,13 @@ static bool prepare_next(struct choosing *search, enum chase chase, bool was_hop
 	return (was_hopeful && turn_to_scene(search)) || choosing_tell_apart(search);
 }
 
+/* A landmark that will not be proposed needs none. */
+static bool needs_longer_check(const struct choosing *search)
+{
+	return search->scout->is_ahead && search->quiet != VISITS_TIME_MAX &&
+	       hides_outer_loop(search);
+}
+
 static bool refine(struct choosing *search)
 {
 	for (unsigned round = 0; round < ROUNDS_MAX; round++) {
@@ -221,14 +228,15 @@ static bool refine(struct choosing *search)
 		if (search->scout->landmark.repeats)
 			return is_fit;
 		enum chase chase = is_fit ? await_recurrence(search, is_hopeful) : CHASE_TIME_UP;
-		bool has_held = chase == CHASE_TIME_UP && is_hopeful && is_fit;
 
-		if (has_held ? !note_final_visit(search) : !prepare_next(search, chase, is_hopeful))
-			return false;
-		if (!has_held)
+		if (chase != CHASE_TIME_UP || !is_hopeful || !is_fit) {
+			if (!prepare_next(search, chase, is_hopeful))
+				return false;
 			continue;
-		if (!search->scout->is_ahead || search->quiet == VISITS_TIME_MAX ||
-		    !hides_outer_loop(search))
+		}
+		if (!note_final_visit(search))
+			return false;
+		if (!needs_longer_check(search))
 			return true;
 		search->quiet = VISITS_TIME_MAX;
 	}

@@ -130,7 +130,8 @@ void scene_take(struct scene *scene, const struct task *task, const struct atlas
 	size_t count = choose_blocks(scene, task, atlas, 0);
 
 	/* A count may still be zero here, and no longer in a follower. */
-	choose_blocks(scene, task, atlas, SCENE_BLOCKS - count);
+	if (count < SCENE_BLOCKS)
+		choose_blocks(scene, task, atlas, SCENE_BLOCKS - count);
 	paint(scene, task, atlas, moving);
 }
 

@@ -1,23 +1,14 @@
 /* Tasks that would keep the turn for ever. Whatever they count must come out equal everywhere. */
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 
-#include "tests/programs/check.h"
+#include "tests/programs/turns/landmarks.h"
 
 static volatile bool stop;
-
-static void needs_landmarks(void)
-{
-#ifndef __x86_64__
-	skip("a task that makes no call is preempted only on x86-64");
-#endif
-}
 
 static void *stop_later(void *unused)
 {
@@ -374,162 +365,5 @@ CASE(poll_in_turns, .needs = needs_landmarks, .counters = ".calls.lockstep < 400
 	pthread_t thread = start_thread(poll_for_baton, NULL);
 
 	poll_for_baton(&thread);
-	join_thread(thread);
-}
-
-static volatile struct {
-	uint64_t count;
-	bool stop;
-} * board;
-
-/* Through a file, since processes that share only anonymous memory need not take turns. */
-static void share_board(void)
-{
-	int fd = OK(memfd_create("board", 0));
-
-	OK(ftruncate(fd, (off_t)PAGE));
-	board = map(PAGE, MAP_SHARED, fd);
-}
-
-static void count_and_sleep(void)
-{
-	for (; !board->stop; board->count++)
-		nap(0);
-}
-
-static void count_and_call(void)
-{
-	for (; !board->stop; board->count++)
-		getppid();
-}
-
-static void just_count(void)
-{
-	while (!board->stop)
-		board->count++;
-}
-
-static void stop_and_continue(void (*run)(void))
-{
-	share_board();
-	pid_t child = start_child(run);
-	int status;
-
-	for (int i = 0; i < 2; i++) {
-		for (uint64_t seen = board->count; board->count == seen;)
-			nap(1);
-		OK(kill(child, SIGSTOP));
-		CHECK(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
-		uint64_t count = board->count;
-
-		nap(30);
-		CHECK(board->count == count);
-		OK(kill(child, SIGCONT));
-	}
-	board->stop = true;
-	expect_exit(child, 0);
-}
-
-CASE(stop_sleeping_sharer)
-{
-	stop_and_continue(count_and_sleep);
-}
-
-CASE(stop_calling_sharer)
-{
-	stop_and_continue(count_and_call);
-}
-
-CASE(stop_counting_sharer, .needs = needs_landmarks)
-{
-	stop_and_continue(just_count);
-}
-
-static void count_until_halted(void)
-{
-	timer_t timer;
-
-	OK(timer_create(CLOCK_MONOTONIC,
-			&(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGSTOP },
-			&timer));
-	OK(timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = 20000000 }, NULL));
-	just_count();
-}
-
-/* The signal finds the child in its own code, with the turn. */
-CASE(sharer_halted_with_turn, .needs = needs_landmarks)
-{
-	int status;
-
-	share_board();
-	pid_t child = start_child(count_until_halted);
-
-	CHECK(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
-	uint64_t count = board->count;
-
-	nap(30);
-	CHECK(board->count == count);
-	board->stop = true;
-	OK(kill(child, SIGCONT));
-	expect_exit(child, 0);
-}
-
-static volatile bool closing, closed;
-
-static void *close_lingering(void *fd)
-{
-	closing = true;
-	OK(close(*(int *)fd));
-	closed = true;
-	return NULL;
-}
-
-/* The close ends only once the other thread has read what it waits to send. */
-CASE(lingering_close)
-{
-	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	int listener = OK(socket(AF_INET, SOCK_STREAM, 0)),
-	    out = OK(socket(AF_INET, SOCK_STREAM, 0));
-	static char bytes[KIBIBYTES(64)];
-
-	OK(bind(listener, &address, sizeof(address)));
-	OK(listen(listener, 1));
-	OK(getsockname(listener, &address, &(socklen_t){ sizeof(address) }));
-	OK(connect(out, &address, sizeof(address)));
-	int in = OK(accept(listener, NULL, NULL));
-
-	OK(setsockopt(out, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 20 },
-		      sizeof(struct linger)));
-	while (send(out, bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
-		;
-	pthread_t thread = start_thread(close_lingering, &out);
-
-	while (!closing)
-		nap(1);
-	nap(20);
-	CHECK(!closed);
-	while (OK(read(in, bytes, sizeof(bytes))))
-		;
-	join_thread(thread);
-}
-
-static void *open_for_writing(void *unused)
-{
-	nap(20);
-	OK(close(OK(open("fifo", O_WRONLY))));
-	return unused;
-}
-
-/* An open keeps the turn, and this one ends only once the other thread has had it. */
-CASE(open_of_named_pipe, .options = "--set monitor.level=process")
-{
-	OK(mkfifo("fifo", 0600));
-	pthread_t thread = start_thread(open_for_writing, NULL);
-
-	OK(close(OK(open("fifo", O_RDONLY))));
-	join_thread(thread);
-	thread = start_thread(open_for_writing, NULL);
-	nap(60);
-	OK(close(OK(open("fifo", O_RDONLY))));
 	join_thread(thread);
 }
