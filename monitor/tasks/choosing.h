@@ -1,4 +1,4 @@
-/* What landmark-choose.c and landmark-terms.c share while the leader chooses a landmark. */
+/* What the leader's files share while it chooses a landmark. */
 #pragma once
 
 #include "monitor/tasks/landmark.h"
@@ -18,6 +18,9 @@ struct choosing {
 	s32 pace;     /* Of the last term, from visit to visit, if that was steady. */
 	u64 followed; /* The trap stands just after a write to this address. */
 };
+
+/* Says whether it has left the task just after a call that the outermost loop makes. */
+bool choosing_climb(struct choosing *search);
 
 /* Each is false if the search cannot go on. */
 bool choosing_next_visit(struct choosing *search);

@@ -13,7 +13,7 @@
 /* How good a term is likely to be. One that depends on addresses leads no follower anywhere. */
 enum merit {
 	MERIT_NONE,
-	MERIT_POINTER,
+	MERIT_DOUBTFUL, /* A pointer, or what a call has left behind. */
 	MERIT_HASH,
 	MERIT_COUNT
 };
@@ -77,6 +77,12 @@ static u64 look_around(struct scout *scout)
 	return sp;
 }
 
+/* Just after a call, most registers hold only what that has left in them. */
+static u32 residue(const struct scout *scout)
+{
+	return scout->has_climbed ? ~CPU_KEPT_BY_CALLS : 0;
+}
+
 /*
  * Steps to where a trap fits. If it may look around, it prefers a place where no branch is likely
  * to lead into the middle of the jump: a long instruction, or a branch's own target.
@@ -85,6 +91,9 @@ bool choosing_place_trap(struct choosing *search, bool looks_around)
 {
 	struct tracee *tracee = &search->task->tracee;
 	u64 sp = looks_around ? look_around(search->scout) : 0;
+
+	search->scout->has_climbed = looks_around && choosing_climb(search);
+	looks_around &= !search->scout->has_climbed;
 	u64 pc = registers_pc(&tracee->site), last = pc;
 
 	for (unsigned steps = 0; steps < STEPS_MAX; steps++) {
@@ -93,7 +102,7 @@ bool choosing_place_trap(struct choosing *search, bool looks_around)
 
 		if (displaced && (!looks_around || is_good || steps > STEPS_MAX / 2)) {
 			pursuit_move_trap(search->pursuit, TRAP_STUB, pc);
-			search->scout->moving = 0;
+			search->scout->moving = residue(search->scout);
 			snapshot_free(&search->snapshot);
 			return choosing_next_visit(search);
 		}
@@ -138,7 +147,7 @@ static void consider_pointer(const struct choosing *search, struct candidate *be
 		}
 	}
 	if ((then[moving] ^ now[moving]) & term.mask)
-		consider(best, MERIT_POINTER, term);
+		consider(best, MERIT_DOUBTFUL, term);
 }
 
 static struct candidate best_register(const struct choosing *search)
@@ -165,10 +174,12 @@ static struct candidate best_register(const struct choosing *search)
 		if (is_address && is_general && !half)
 			consider_pointer(search, &best, i / 2);
 		else if (!is_address && is_general)
-			consider(&best, merit_of(from, to),
+			consider(&best,
+				 residue(search->scout) >> i / 2 & 1 ? MERIT_DOUBTFUL
+								     : merit_of(from, to),
 				 (struct term){ half ? TERM_HIGH : TERM_LOW, i / 2, .mask = ~0U });
 		else if (!is_address)
-			consider(&best, MERIT_HASH,
+			consider(&best, search->scout->has_climbed ? MERIT_DOUBTFUL : MERIT_HASH,
 				 (struct term){ TERM_VECTOR, word, .mask = ~0U });
 	}
 	return best;
@@ -268,8 +279,9 @@ bool choosing_tell_apart(struct choosing *search)
 	struct candidate best = best_register(search);
 	struct change change;
 
-	/* In a long loop a register may hold any count, so the best one is sought in memory. */
-	if (best.merit > MERIT_POINTER && (search->scout->is_short || search->followed))
+	/* Amid a long loop a register may hold any count, so the best one is sought in memory. */
+	if (best.merit > MERIT_DOUBTFUL &&
+	    (search->scout->is_short || search->scout->has_climbed || search->followed))
 		return add_register(search, best.term);
 	if (!search->snapshot.bytes) {
 		snapshot_take(&search->snapshot, search->task, &search->atlas);

@@ -73,6 +73,7 @@ struct scout {
 	u64 polled[POLLED_MAX]; /* Addresses that the loop reads and leaves alone, if it is short.
 				 */
 	bool is_short;
+	bool has_climbed;     /* The trap stands just after a call. */
 	bool polls_one_place; /* One of those is the same in each round. */
 	s64 rear;	      /* By this task's clock, the furthest back that a follower may be. */
 	u64 lead_at;	      /* And when it will be ahead of them all. */

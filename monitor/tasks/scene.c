@@ -5,7 +5,6 @@
 #include "monitor/tasks/landmark.h"
 
 #define STACK_WORDS 256 /* These are 64-bit words, and the scene holds their halves. */
-#define STACK_BELOW 128 /* Bytes that a function may use without moving the pointer. */
 #define POINTEE_WORDS 8
 #define BLOCK_WORDS 4
 #define BLOCK_SIZE (BLOCK_WORDS * sizeof(u64))

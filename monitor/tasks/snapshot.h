@@ -22,6 +22,8 @@ struct range atlas_module(const struct atlas *atlas, u64 address);
 bool atlas_shows_address(const struct atlas *atlas, u64 word, unsigned half);
 bool atlas_is_static(const struct atlas *atlas, u64 address); /* In a module, or its bss. */
 
+#define STACK_BELOW 128 /* Bytes that a function may use without moving the pointer. */
+
 /* Of more than this, the largest mappings are left out. */
 #define SNAPSHOT_SIZE_MAX (256 * MIB)
 

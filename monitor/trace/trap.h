@@ -18,6 +18,7 @@ enum {
 	CPU_GENERAL
 };
 #define CPU_CALL_FLAGS 11 /* A system call leaves the flags in this one, which addresses sway. */
+#define CPU_KEPT_BY_CALLS 0xf038U /* A bit each for rbx, rsp, rbp and r12 to r15. */
 #define CPU_VECTOR 96
 #define CPU_EXTENDED                                                                \
 	32 /* The first of those words hold numbers of 80 bits, in four words each. \

@@ -6,25 +6,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "tests/programs/turns/landmarks.h"
-
-static volatile bool stop;
-
-static void *stop_later(void *unused)
-{
-	nap(5);
-	stop = true;
-	return unused;
-}
-
-static void until_stopped(uint64_t (*loop)(void))
-{
-	pthread_t thread = start_thread(stop_later, NULL);
-	uint64_t result = loop();
-
-	CONSUME(result);
-	join_thread(thread);
-}
+#include "tests/programs/turns/stopping.h"
 
 static uint64_t call_stat(void)
 {
@@ -237,24 +219,6 @@ static uint64_t poll_in_rounds(void)
 CASE(poll_in_rounds, .needs = needs_landmarks)
 {
 	until_stopped(poll_in_rounds);
-}
-
-static uint64_t use_library(void)
-{
-	uint64_t count = 0;
-
-	for (; !stop; count++) {
-		char *text;
-
-		CHECK(asprintf(&text, "%lu", count) > 0 && strtoul(text, NULL, 10) == count);
-		free(text);
-	}
-	return count;
-}
-
-CASE(loop_through_library, .needs = needs_landmarks)
-{
-	until_stopped(use_library);
 }
 
 /* Nothing that changes in this loop is the same in two variants. */
