@@ -9,6 +9,7 @@
 #define COUNTED_VISITS_MIN 1000
 #define DISTANCE_MAX 100
 #define FLOATING_DISTANCE_MAX 100000
+#define PACE_ERROR_MAX 4
 
 #define STUB_SLOWNESS_MAX 24
 #define HOP_MIN 2
@@ -101,7 +102,7 @@ static bool has_come_round(struct seeking *search)
 
 	cpu_state_get(&task->tracee, &search->cpu);
 	if (search->snapshot.bytes && !memcmp(&before, &search->cpu, sizeof(before)) &&
-	    !snapshot_compare(&search->snapshot, task, &search->atlas, &change))
+	    !snapshot_compare(&search->snapshot, task, &search->atlas, 0, &change))
 		return true;
 	snapshot_take(&search->snapshot, task, &search->atlas);
 	return false;
@@ -117,26 +118,47 @@ static long double as_number(const u32 words[3], unsigned count)
 	return count == 3 ? extended : plain;
 }
 
+/* Runs to the next visit, and gives what those terms hold there. */
+static long double next_number(struct pursuit *pursuit, const struct term *terms, u64 patience)
+{
+	const struct tracee *tracee = &pursuit->task->tracee;
+	struct cpu_state cpu;
+	u32 words[3] = { 0 };
+
+	pursuit->trap.left = 1;
+	if (pursuit_run(pursuit, patience) != CHASE_SPRUNG)
+		return NAN;
+	cpu_state_get(tracee, &cpu);
+	for (unsigned i = 0; i < number_words(terms); i++)
+		term_read(tracee, &cpu, &terms[i], &words[i]);
+	return as_number(words, number_words(terms));
+}
+
 /* The same as below, if the terms from that one on are the words of a floating-point count. */
-static s64 floating_distance(const struct tracee *tracee, const struct cpu_state *cpu,
-			     const struct landmark *landmark, u64 index, u32 beyond)
+static s64 floating_distance(struct pursuit *pursuit, const struct landmark *landmark, u64 index,
+			     u32 beyond)
 {
 	const struct term *terms = &landmark->terms[index];
 	unsigned count = number_words(terms);
-	u32 first[3] = { 0 }, final[3] = { 0 }, own[3] = { 0 };
+	u32 first[3] = { 0 }, final[3] = { 0 };
 
 	if (terms->base % (count == 3 ? 4 : 2) || index + count > landmark->term_count)
 		return 0;
 	for (unsigned i = 0; i < count; i++) {
 		first[i] = terms[i].value;
 		final[i] = landmark->final_values[index + i];
-		if (terms[i].kind != TERM_VECTOR || !term_read(tracee, cpu, &terms[i], &own[i]))
+		if (terms[i].kind != TERM_VECTOR)
 			return 0;
 	}
 	long double start = as_number(first, count), change = as_number(final, count) - start;
-	long double to_go = (start - as_number(own, count)) / change + beyond;
+	long double before = next_number(pursuit, terms, landmark->visits_time);
+	long double own = next_number(pursuit, terms, landmark->visits_time);
+	long double pace = (own - before) * landmark->visits / change;
+	long double to_go = (start - own) / change + beyond;
 
-	if (!isfinite(to_go) || fabsl(to_go) > FLOATING_DISTANCE_MAX)
+	/* Any three numbers give a distance, but only a count keeps its mean pace at each visit. */
+	if (!(pace > 1.0 / PACE_ERROR_MAX && pace < PACE_ERROR_MAX) ||
+	    fabsl(to_go) > FLOATING_DISTANCE_MAX)
 		return 0;
 	return (s64)to_go + (to_go < 0 ? -1 : 1);
 }
@@ -162,8 +184,9 @@ static s64 outer_distance(const struct tracee *tracee, const struct cpu_state *c
 	return to_go / change + (to_go * change > 0 ? 1 : -1);
 }
 
-static s64 distance_to_go(const struct tracee *tracee, const struct landmark *landmark, u32 beyond)
+static s64 distance_to_go(struct pursuit *pursuit, const struct landmark *landmark, u32 beyond)
 {
+	const struct tracee *tracee = &pursuit->task->tracee;
 	struct cpu_state cpu;
 	u32 own;
 
@@ -171,7 +194,7 @@ static s64 distance_to_go(const struct tracee *tracee, const struct landmark *la
 	for (u64 i = 0; i < landmark->term_count && landmark->visits >= COUNTED_VISITS_MIN; i++) {
 		const struct term *term = &landmark->terms[i];
 		s64 change = (s32)(landmark->final_values[i] - term->value);
-		s64 floating = floating_distance(tracee, &cpu, landmark, i, beyond);
+		s64 floating = floating_distance(pursuit, landmark, i, beyond);
 
 		if (floating)
 			return floating;
@@ -188,15 +211,16 @@ static s64 distance_to_go(const struct tracee *tracee, const struct landmark *la
 /* The stub slows the shortest loops many times over, so the task runs without it in small hops. */
 s64 landmark_approach(struct pursuit *pursuit, const struct landmark *landmark, u32 beyond)
 {
-	const struct tracee *tracee = &pursuit->task->tracee;
-	s64 left = distance_to_go(tracee, landmark, beyond), before = INT64_MAX;
+	s64 left = distance_to_go(pursuit, landmark, beyond), before = INT64_MAX;
 
 	while (left > HOP_MIN && left <= before) {
-		if (!pursuit_hop(pursuit, (u64)left * landmark->visits_time / STUB_SLOWNESS_MAX,
-				 landmark->visits_time))
+		u64 hop = (u64)left * landmark->visits_time / STUB_SLOWNESS_MAX;
+
+		/* What seemed a count may be none, and then it names any distance. */
+		if (!pursuit_hop(pursuit, smaller(hop, VISITS_TIME_MAX), landmark->visits_time))
 			return 0;
 		before = left - 1;
-		left = distance_to_go(tracee, landmark, beyond);
+		left = distance_to_go(pursuit, landmark, beyond);
 	}
 	return left;
 }

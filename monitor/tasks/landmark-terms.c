@@ -277,6 +277,7 @@ static bool leave_gap(struct choosing *search)
 bool choosing_tell_apart(struct choosing *search)
 {
 	struct candidate best = best_register(search);
+	u64 floor = search->now.general[CPU_SP] - (search->scout->has_climbed ? 0 : STACK_BELOW);
 	struct change change;
 
 	/* Amid a long loop a register may hold any count, so the best one is sought in memory. */
@@ -288,7 +289,7 @@ bool choosing_tell_apart(struct choosing *search)
 		search->has_gap = false;
 		return true;
 	}
-	if (!snapshot_compare(&search->snapshot, search->task, &search->atlas, &change) &&
+	if (!snapshot_compare(&search->snapshot, search->task, &search->atlas, floor, &change) &&
 	    !memcmp(&search->then, &search->now, sizeof(search->now))) {
 		search->scout->landmark.repeats = true;
 		return true;

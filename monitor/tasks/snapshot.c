@@ -1,6 +1,5 @@
 #include "monitor/tasks/snapshot.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <sys/uio.h>
 
@@ -14,7 +13,10 @@
 #define PIECE_SIZE (256 * KIB)
 #define RESIDUE_MAX (16 * KIB)
 #define STATIC_DISCOUNT 8
-#define COUNT_MAX (1U << 30)
+#define STEP_MAX (1U << 26)
+
+/* Text and the upper halves of most fractions lie above this. They move in large steps too. */
+#define COUNT_MAX (1U << 29)
 
 void atlas_read(struct atlas *atlas, const struct task *task)
 {
@@ -201,36 +203,22 @@ static bool may_be_low_address(const struct atlas *atlas, u32 value)
 	return !(value % sizeof(u64)) && atlas_find(atlas, value);
 }
 
-/* A number that has been printed seems to move in large steps, but its digits come back. */
-static bool is_text(u32 value)
-{
-	for (unsigned i = 0; i < sizeof(value); i++)
-		if (!isprint((u8)(value >> 8 * i)))
-			return false;
-	return true;
-}
-
-static bool looks_like_count(const struct atlas *atlas, u32 value)
-{
-	return !is_text(value) && !may_be_low_address(atlas, value);
-}
-
 /*
  * A count has moved further than a flag or a reference count has. Larger numbers may be hashes
  * of addresses, so they are the second choice, and addresses are the last.
  */
-static void weigh(struct change *best, const struct atlas *atlas, u64 sp, u64 address, u64 old,
+static void weigh(struct change *best, const struct atlas *atlas, u64 floor, u64 address, u64 old,
 		  u64 new)
 {
 	/* Calls that have returned left this, and it need not mean the same at the next visit. */
-	bool is_residue = sp - STACK_BELOW - 1 - address < RESIDUE_MAX;
+	bool is_residue = floor - 1 - address < RESIDUE_MAX;
 
 	for (unsigned half = 0; half < 2; half++) {
 		u32 from = (u32)(old >> 32 * half), to = (u32)(new >> 32 * half);
 		u32 step = (u32)smaller(to - from, from - to);
-		bool may_count = !is_residue && step < COUNT_MAX / 16 &&
+		bool may_count = !is_residue && step < STEP_MAX &&
 				 (to < COUNT_MAX || !(new >> 32)) &&
-				 looks_like_count(atlas, from) && looks_like_count(atlas, to);
+				 !may_be_low_address(atlas, from) && !may_be_low_address(atlas, to);
 		/* It may have counted since the start, and some of that depended on addresses. */
 		u32 worth = step > STATIC_DISCOUNT && atlas_is_static(atlas, address)
 				    ? (u32)larger(step / STATIC_DISCOUNT, STATIC_DISCOUNT)
@@ -247,11 +235,10 @@ static void weigh(struct change *best, const struct atlas *atlas, u64 sp, u64 ad
 }
 
 bool snapshot_compare(const struct snapshot *snapshot, const struct task *task,
-		      const struct atlas *atlas, struct change *best)
+		      const struct atlas *atlas, u64 floor, struct change *best)
 {
 	AUTO_FREE u64 *now = must(malloc(PIECE_SIZE));
 	const u64 *then = (const u64 *)snapshot->bytes;
-	u64 sp = registers_sp(&task->tracee.site);
 
 	*best = (struct change){ 0 };
 	for (const struct range *run = snapshot->runs; run < snapshot->runs + snapshot->run_count;
@@ -262,7 +249,7 @@ bool snapshot_compare(const struct snapshot *snapshot, const struct task *task,
 			for (u64 i = memcmp(now, then, size) ? 0 : size; i < size / sizeof(u64);
 			     i++)
 				if (now[i] != then[i])
-					weigh(best, atlas, sp, at + i * sizeof(u64), then[i],
+					weigh(best, atlas, floor, at + i * sizeof(u64), then[i],
 					      now[i]);
 			then += size / sizeof(u64);
 		}

@@ -43,6 +43,9 @@ struct change {
 void snapshot_take(struct snapshot *snapshot, const struct task *task, const struct atlas *atlas);
 void snapshot_free(struct snapshot *snapshot);
 
-/* False if nothing has changed. Otherwise gives the change that looks most like a count. */
+/*
+ * False if nothing has changed. Otherwise gives the change that looks most like a count. The stack
+ * is no longer in use below "floor".
+ */
 bool snapshot_compare(const struct snapshot *snapshot, const struct task *task,
-		      const struct atlas *atlas, struct change *best);
+		      const struct atlas *atlas, u64 floor, struct change *best);

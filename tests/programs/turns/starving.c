@@ -183,6 +183,21 @@ CASE(hash_until_stopped, .needs = needs_landmarks)
 	until_stopped(hash);
 }
 
+/* The one value that changes is a fraction, which must not be taken for a count. */
+static uint64_t wander(void)
+{
+	double at = 0.3;
+
+	while (!stop)
+		at = 3.9 * at * (1 - at);
+	return (uint64_t)(at * 1e15);
+}
+
+CASE(fraction_that_wanders, .needs = needs_landmarks)
+{
+	until_stopped(wander);
+}
+
 /* Nothing changes but an address. */
 static uint64_t walk_ring(void)
 {
