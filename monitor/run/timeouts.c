@@ -12,6 +12,7 @@
 #include "monitor/run/rejoin.h"
 
 #define TICKS_PER_TIMEOUT 4
+#define EARLY_REMINDERS_MAX (2 * TICKS_PER_TIMEOUT)
 
 /* How much longer than another a variant may take to compute the same thing. */
 #define SLOWNESS_MAX 3
@@ -117,16 +118,17 @@ static void remind_followers(const struct group *group)
 /*
  * The leader sends no records until it hears that the stream is open here, so reminders overtake
  * the first ones, by as long as a slow link takes. After those, none overtakes what it speaks of.
+ * A variant may have hidden the first ones too, so only so many reminders are excused.
  */
 void timeouts_reminded(const Dmvx__Mark *mark)
 {
 	struct group *group = group_find(mark->stream);
 
-	if (!group || !group->has_begun || !mark->has_duties)
+	if (!group || !mark->has_duties ||
+	    (!group->has_begun && ++group->progress.early_reminders <= EARLY_REMINDERS_MAX))
 		return;
 	group->progress.due_position = mark->position;
 	group->progress.due_duties = mark->duties;
-	group_flush(group); /* So that the connector finds a tail that only feigns progress. */
 }
 
 static bool is_awaited(const struct group *group)
@@ -333,6 +335,15 @@ static void say_alive(void)
 	rejoin_note_link(doubted_links(), tick_ms());
 }
 
+static void follower_tick(void)
+{
+	say_alive();
+	/* The connector then finds a tail that only feigns progress, or that has been moved back.
+	 */
+	FOR_EACH_GROUP (group)
+		group_flush(group);
+}
+
 static void alive_tick(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	(void)loop, (void)timer, (void)events;
@@ -342,7 +353,7 @@ static void alive_tick(struct ev_loop *loop, ev_timer *timer, int events)
 void timeouts_follow(void)
 {
 	static ev_timer timer;
-	static const struct timing following = { follower_moved, time_follower, say_alive };
+	static const struct timing following = { follower_moved, time_follower, follower_tick };
 
 	start(&following);
 	ev_timer_init(&timer, alive_tick, ALIVE_SECONDS, ALIVE_SECONDS);

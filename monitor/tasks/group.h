@@ -21,6 +21,7 @@ struct progress {
 	bool reported, timed_out;
 	u64 waited_position, waited_computing; /* From a follower that waits for the leader. */
 	u64 due_position, due_duties;	       /* From a leader that waits for this follower. */
+	unsigned early_reminders;	       /* Those that came before any record. */
 };
 
 /* Kept by run/casualty.c, for a stream whose process has diverged and is killed alone. */

@@ -135,3 +135,10 @@ add_executable(heap-linked heap/own/main.c)
 target_link_libraries(heap-linked own-allocator)
 add_executable(heap-built-in heap/own/main.c heap/own/allocator.c)
 add_dependencies(cases_heap heap-linked heap-built-in)
+
+# A program that makes no call before its own code runs, which a case of "guards" execs.
+add_executable(guards-hider guards/bare/hider.c)
+target_compile_options(guards-hider PRIVATE -fno-stack-protector)
+target_link_options(guards-hider PRIVATE -nostartfiles -static-libgcc
+  -Wl,-Bstatic,--no-dynamic-linker,--entry=start)
+add_dependencies(cases_guards guards-hider)

@@ -134,3 +134,81 @@ CASE(creeping_tail, .monitored_only = true, .kind = "tamper|timeout",
 	for (;;)
 		cursors->tail++;
 }
+
+static void join_later(void)
+{
+	nap(500);
+	map(PAGE, MAP_SHARED, OK(open("data", O_RDWR)));
+	take_effect();
+}
+
+static void take_effect_later(void)
+{
+	nap(500);
+	take_effect();
+}
+
+/* The leader sleeps in a call that needs no agreement. Only a follower returns. */
+static void part_beside(void (*child)(void))
+{
+	int data = make_file("data", "text");
+
+	start_child(child);
+	map(PAGE, MAP_SHARED, data);
+	if (part_as_leader())
+		sleep(1000);
+}
+
+CASE(loop_during_join, TIMES_OUT)
+{
+	part_beside(join_later);
+	spin_forever();
+}
+
+CASE(hidden_records_during_join, TIMES_OUT)
+{
+	volatile struct cursors *cursors = &find_control()->cursors;
+
+	part_beside(join_later);
+	for (;;)
+		cursors->head = cursors->tail;
+}
+
+/* The leader has its acknowledgement, but the follower's monitor sees a stream that lags. */
+static void acknowledge_and_rewind(void (*child)(void))
+{
+	volatile struct cursors *cursors = &find_control()->cursors;
+
+	part_beside(child);
+	u64 start = cursors->tail;
+
+	while (cursors->head == start)
+		;
+	for (long step = 0; step < 100000000; step++)
+		cursors->tail = cursors->head;
+	cursors->tail = start;
+	cursors->head = start;
+	spin_forever();
+}
+
+#define TIMES_OUT_OR_TAMPERS \
+	.monitored_only = true, .kind = "tamper|timeout", .options = "--set failure.timeout=400ms"
+
+CASE(rewound_during_join, TIMES_OUT_OR_TAMPERS)
+{
+	acknowledge_and_rewind(join_later);
+}
+
+/* The child's lockstep call waits until its parent's stream has been checked. */
+CASE(rewound_before_others_call, TIMES_OUT_OR_TAMPERS)
+{
+	acknowledge_and_rewind(take_effect_later);
+}
+
+CASE(hidden_records_after_exec, TIMES_OUT)
+{
+	char *program;
+
+	OK(asprintf(&program, "%s-hider", realpath("/proc/self/exe", NULL)));
+	OK(execl(program, program, NULL));
+}

@@ -145,6 +145,14 @@ static void a_reminder_may_overtake_the_first_records(void **state)
 	assert_true(gives_up(64, 0));
 }
 
+static void the_first_records_are_not_awaited_for_ever(void **state)
+{
+	(void)state;
+	for (int i = 0; i < EARLY_REMINDERS_MAX; i++)
+		assert_false(gives_up(64, 0));
+	assert_true(gives_up(64, 0));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -153,6 +161,7 @@ int main(void)
 		cmocka_unit_test_setup(an_entry_is_due_only_once_it_is_in_the_ring, make_group),
 		cmocka_unit_test_setup(a_dissenter_owes_nothing, make_group),
 		cmocka_unit_test_setup(a_reminder_may_overtake_the_first_records, make_group),
+		cmocka_unit_test_setup(the_first_records_are_not_awaited_for_ever, make_group),
 	};
 
 	return cmocka_run_group_tests(tests, start_all, NULL);
