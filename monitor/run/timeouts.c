@@ -338,8 +338,7 @@ static void say_alive(void)
 static void follower_tick(void)
 {
 	say_alive();
-	/* The connector then finds a tail that only feigns progress, or that has been moved back.
-	 */
+	/* So that the connector finds a tail that feigns progress, or has been moved back. */
 	FOR_EACH_GROUP (group)
 		group_flush(group);
 }

@@ -9,11 +9,15 @@ from testbed.sandbox import WORK
 
 PYTHON = "/usr/bin/python3", "-B", "-c"
 
+# A pool waits for its children in the order of a set that hashes their addresses. Whole addresses
+# still differ under this layout.
+CONGRUENT = "--set=diversity.layout=congruent"
+
 POOL = """
 import multiprocessing, sys
 def address(number):
     return number * number, id(sys), hex(id(sys))
-with multiprocessing.Pool(3) as pool:
+with multiprocessing.Pool(8) as pool:
     results = pool.map(address, range(20), 1)
 assert all(result[1:] == address(0)[1:] for result in results)
 print(sum(result[0] for result in results))
@@ -36,7 +40,7 @@ child.join()
 
 
 def test_multiprocessing(bed):
-    run = bed.start([*PYTHON, POOL])
+    run = bed.start([*PYTHON, POOL], CONGRUENT)
     run.finish()
     expect_equal(run.stdout(), "2470\n", "the sum")
     run = bed.start([*PYTHON, QUEUES])
@@ -45,7 +49,7 @@ def test_multiprocessing(bed):
 
 
 def test_multiprocessing_leak(bed):
-    bed.start([*PYTHON, POOL, "leak"]).finish(DIVERGED, ["divergence"])
+    bed.start([*PYTHON, POOL, "leak"], CONGRUENT).finish(DIVERGED, ["divergence"])
 
 
 def test_shell_pipeline(bed):
