@@ -10,9 +10,6 @@
 #include "base/order.h"
 #include "ipmon/ipmon.h"
 
-/* A signal waits for a call, which a loop of touches may never make. So it is reviewed sooner. */
-#define COST_WITH_SIGNAL 8
-
 static struct order *order_of(const struct seat *seat)
 {
 	return (struct order *)(seat->window + WINDOW_ORDER);

@@ -45,6 +45,9 @@ enum touch_step {
 	TOUCH_RETURN,
 };
 
+/* A signal waits for a call, which a loop of touches may never make. So it is reviewed sooner. */
+#define COST_WITH_SIGNAL 8
+
 /* Why ipmon has left a touch to fault. */
 enum touch_refusal {
 	REFUSAL_NONE,

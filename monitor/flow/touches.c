@@ -75,7 +75,8 @@ static bool changes_guarded_mapping(struct task *task)
 static void review(struct task *task)
 {
 	struct density *density = crew_density(task->process), last = *density;
-	double touches = (double)BUDGET - touch_of(task)->budget;
+	double touches = ((double)BUDGET - touch_of(task)->budget) /
+			 (task->tracee.signals.deferred ? COST_WITH_SIGNAL : 1);
 
 	density->processor_time = (double)watch_clock(task) / 1e6;
 	density->time = ev_time();
