@@ -1,152 +1,17 @@
+/* Hears a peer, and decides when its link is in doubt and when it is lost. */
 #include "connector/pump/peer.h"
 
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/slab.h"
 #include "connector/pump/probe.h"
 #include "connector/pump/role.h"
 #include "connector/link/traffic.h"
 
-/* No further turn is taken while the link has this much to send. */
-#define BATCH_SIZE (256 * KIB)
-/* Links are not read while the monitor has this much to read. */
-#define MONITOR_BACKLOG_MAX CONTROL_SIZE_MAX
-
 /* If the leader may go on alone, it waits only this long for a link that has been reset. */
 #define GRACE_SECONDS 0.5
 
-/* A stream's turn on the link, or else a frame's. */
-struct turn {
-	STAILQ_ENTRY(turn) entry;
-	struct stream *stream;
-	struct queue frame;
-};
-
 struct peer peers[FOLLOWERS_MAX];
-
-static struct slab_type turn_slabs = SLAB_TYPE(struct turn);
-
-static struct turn *add_turn(struct peer *peer)
-{
-	struct turn *turn = slab_new(&turn_slabs);
-
-	STAILQ_INSERT_TAIL(&peer->turns, turn, entry);
-	return turn;
-}
-
-static void remove_turn(struct peer *peer)
-{
-	struct turn *turn = STAILQ_FIRST(&peer->turns);
-
-	STAILQ_REMOVE_HEAD(&peer->turns, entry);
-	peer->queued_bytes -= queue_size(&turn->frame);
-	queue_clear(&turn->frame);
-	slab_free(&turn_slabs, turn);
-}
-
-void peer_send(struct peer *peer, enum frame_type type, u32 subject, const void *body, size_t size)
-{
-	if (!peer->present)
-		return;
-	frame_put(&add_turn(peer)->frame, type, subject, body, size);
-	peer->queued_bytes += FRAME_HEADER_SIZE + size;
-	/* Only a message can tip it over: losing a peer may free the stream that a caller holds. */
-	if (type == FRAME_CONTROL && peer->queued_bytes > PEER_QUEUE_MAX)
-		peer_lose(peer, "left too many messages unread");
-}
-
-void peer_send_message(struct peer *peer, const Dmvx__Control *message)
-{
-	AUTO_FREE u8 *packed = must(malloc(dmvx__control__get_packed_size(message)));
-
-	peer_send(peer, FRAME_CONTROL, 0, packed, dmvx__control__pack(message, packed));
-}
-
-/* A turn that is already waiting will do: it sends whatever the stream has by then. */
-void peer_schedule(struct peer *peer, struct stream *stream)
-{
-	if (!peer->present || stream->lanes[peer->index].queued)
-		return;
-	stream->lanes[peer->index].queued = true;
-	add_turn(peer)->stream = stream;
-}
-
-static bool has_turns(const struct peer *peer)
-{
-	return !STAILQ_EMPTY(&peer->turns) && !peer->transcript.awaits_receipt;
-}
-
-static void fill_outbox(struct peer *peer)
-{
-	struct queue *outbox = link_outbox(peer->link);
-	bool batch = false;
-
-	while (has_turns(peer) && link_backlog(peer->link) < BATCH_SIZE) {
-		struct turn *turn = STAILQ_FIRST(&peer->turns);
-		size_t before = queue_size(outbox);
-
-		if (turn->stream) {
-			turn->stream->lanes[peer->index].queued = false;
-			pump.role->serve(peer, turn->stream, outbox);
-			stream_release(turn->stream);
-			batch = true;
-		} else {
-			queue_append(outbox, queue_front(&turn->frame), queue_size(&turn->frame));
-		}
-		transcript_keep(&peer->transcript, outbox, before);
-		remove_turn(peer);
-	}
-	pump.counters->batches += batch;
-}
-
-static bool has_work(const struct peer *peer)
-{
-	return link_backlog(peer->link) || has_turns(peer);
-}
-
-/* Without it, the peer would take the end of the link for an accident, and wait for another. */
-static void say_end(struct link *link)
-{
-	frame_put(link_outbox(link), FRAME_END, 0, NULL, 0);
-	link_push(link);
-}
-
-/* Closing with bytes unread would reset the link, and lose what is still on its way. */
-static void finish(struct peer *peer)
-{
-	if (peer->transcript.keeps && !peer->said_end) {
-		say_end(peer->link);
-		peer->said_end = true;
-	}
-	if (link_backlog(peer->link)) {
-		ev_io_start(pump.loop, &peer->writer);
-		return;
-	}
-	link_finish(peer->link);
-	peer->finished = true;
-}
-
-void peer_pump(struct peer *peer)
-{
-	if (!peer->link)
-		return;
-	if (queue_size(&pump.channel.out) < MONITOR_BACKLOG_MAX)
-		ev_io_start(pump.loop, &peer->reader);
-	else
-		ev_io_stop(pump.loop, &peer->reader);
-	while (has_work(peer) && !ev_is_active(&peer->writer)) {
-		fill_outbox(peer);
-		pump.counters->bytes_sent += link_push(peer->link);
-		if (link_backlog(peer->link))
-			ev_io_start(pump.loop, &peer->writer);
-	}
-	if (queue_size(&peer->transcript.sent) > PEER_QUEUE_MAX)
-		peer_lose(peer, "gave no receipt for too many bytes");
-	else if (pump.ending && !peer->finished && !has_work(peer) &&
-		 !peer->transcript.awaits_receipt)
-		finish(peer);
-}
 
 void peer_settle(struct peer *peer)
 {
@@ -179,7 +44,7 @@ static void stop_waiting(struct peer *peer)
 static void take_leave(struct peer *peer)
 {
 	if (peer->link && peer->transcript.keeps && !peer->said_end)
-		say_end(peer->link);
+		peer_say_end(peer->link);
 	free_link(peer);
 	if (pump.follower || !pump.rejoin_ms || !transcript_is_kept(&peer->transcript)) {
 		stop_waiting(peer);
@@ -200,8 +65,7 @@ void peer_lose(struct peer *peer, const char *reason)
 	ev_timer_stop(pump.loop, &peer->grace);
 	take_leave(peer);
 	queue_clear(&peer->transcript.sent);
-	while (!STAILQ_EMPTY(&peer->turns))
-		remove_turn(peer);
+	peer_forget_turns(peer);
 	streams_forget_peer(peer->index);
 }
 
@@ -415,12 +279,6 @@ static void on_poll(struct ev_loop *loop, ev_idle *poller, int events)
 		receive(peer);
 }
 
-void peer_say_alive(struct peer *peer)
-{
-	if (peer->link && !has_work(peer) && !pump.ending)
-		peer_send(peer, FRAME_ALIVE, 0, NULL, 0);
-}
-
 static void on_keep_alive(struct ev_loop *loop, ev_timer *timer, int events)
 {
 	(void)loop, (void)events;
@@ -470,7 +328,7 @@ static void take_link(struct peer *peer, struct link *link)
 void peer_relink(struct peer *peer, struct link *link)
 {
 	if (!peer->present) {
-		say_end(link);
+		peer_say_end(link);
 		link_free(link);
 		return;
 	}

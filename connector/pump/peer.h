@@ -68,6 +68,10 @@ void peer_send(struct peer *peer, enum frame_type type, u32 subject, const void 
 void peer_send_message(struct peer *peer, const Dmvx__Control *message);
 void peer_schedule(struct peer *peer, struct stream *stream);
 
+/* For peer.c, when it gives up a peer or a link. */
+void peer_forget_turns(struct peer *peer);
+void peer_say_end(struct link *link);
+
 /* Sends all that the link will take now. */
 void peer_pump(struct peer *peer);
 
