@@ -15,7 +15,7 @@ static bool comes_to(struct choosing *search, u64 address)
 	u64 patience = search->scout->polls_one_place ? POLLING_PATIENCE : search->quiet;
 
 	pursuit_move_trap(search->pursuit, TRAP_EXECUTION, address);
-	return pursuit_run(search->pursuit, patience) == CHASE_SPRUNG;
+	return pursuit_next_visit(search->pursuit, patience);
 }
 
 /* The first return that does not come shows which function holds the loop. */

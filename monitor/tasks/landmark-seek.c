@@ -125,8 +125,7 @@ static long double next_number(struct pursuit *pursuit, const struct term *terms
 	struct cpu_state cpu;
 	u32 words[3] = { 0 };
 
-	pursuit->trap.left = 1;
-	if (pursuit_run(pursuit, patience) != CHASE_SPRUNG)
+	if (!pursuit_next_visit(pursuit, patience))
 		return NAN;
 	cpu_state_get(tracee, &cpu);
 	for (unsigned i = 0; i < number_words(terms); i++)

@@ -26,8 +26,7 @@ struct candidate {
 
 bool choosing_next_visit(struct choosing *search)
 {
-	search->trap->left = 1;
-	return pursuit_run(search->pursuit, search->quiet) == CHASE_SPRUNG;
+	return pursuit_next_visit(search->pursuit, search->quiet);
 }
 
 static bool is_written(const struct step *steps, unsigned count, u64 address)

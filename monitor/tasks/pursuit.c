@@ -123,9 +123,14 @@ enum chase pursuit_run_free(struct pursuit *pursuit, u64 time)
 	return chase;
 }
 
+bool pursuit_next_visit(struct pursuit *pursuit, u64 patience)
+{
+	pursuit->trap.left = 1;
+	return pursuit_run(pursuit, patience) == CHASE_SPRUNG;
+}
+
 bool pursuit_hop(struct pursuit *pursuit, u64 time, u64 patience)
 {
 	pursuit_run_free(pursuit, time);
-	pursuit->trap.left = 1;
-	return pursuit_run(pursuit, patience) == CHASE_SPRUNG;
+	return pursuit_next_visit(pursuit, patience);
 }

@@ -35,3 +35,6 @@ bool pursuit_hop(struct pursuit *pursuit, u64 time, u64 patience);
 
 /* The new trap has no terms, and springs at the first visit. */
 void pursuit_move_trap(struct pursuit *pursuit, enum trap_kind kind, u64 address);
+
+/* Runs to the next visit to the trap, whatever its terms hold there. False if none comes. */
+bool pursuit_next_visit(struct pursuit *pursuit, u64 patience);

@@ -121,9 +121,11 @@ CASE(hidden_records, TIMES_OUT)
 		cursors->head = cursors->tail;
 }
 
+#define TIMES_OUT_OR_TAMPERS \
+	.monitored_only = true, .kind = "tamper|timeout", .options = "--set failure.timeout=400ms"
+
 /* It looks like progress, and by then no record comes that would make the connector look. */
-CASE(creeping_tail, .monitored_only = true, .kind = "tamper|timeout",
-     .options = "--set failure.timeout=400ms")
+CASE(creeping_tail, TIMES_OUT_OR_TAMPERS)
 {
 	volatile struct cursors *cursors = &find_control()->cursors;
 
@@ -190,9 +192,6 @@ static void acknowledge_and_rewind(void (*child)(void))
 	cursors->head = start;
 	spin_forever();
 }
-
-#define TIMES_OUT_OR_TAMPERS \
-	.monitored_only = true, .kind = "tamper|timeout", .options = "--set failure.timeout=400ms"
 
 CASE(rewound_during_join, TIMES_OUT_OR_TAMPERS)
 {
